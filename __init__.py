@@ -11,7 +11,9 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from .core.errors import InputError as InputError
+    from .datasets import augment as augment
     from .datasets import generate as generate
+    from .datasets import import_passes as import_passes
     from .datasets import load_recipe as load_recipe
     from .datasets import open_dataset as open_dataset
     from .datasets import rebuild as rebuild
@@ -20,10 +22,23 @@ if TYPE_CHECKING:
     from .reports import draw_overview as draw_overview
     from .reports import draw_verification as draw_verification
     from .reports import view as view
+    from .reports import write_report as write_report
     from .solvers import polarizability as polarizability
     from .studies import compare_with_measurement as compare_with_measurement
     from .studies import describe as describe
     from .studies import verify as verify
+    from .training import FileDataset as FileDataset
+    from .training import RecipeDataset as RecipeDataset
+    from .training import adopt as adopt
+    from .training import challenge as challenge
+    from .training import compare as compare
+    from .training import evaluate as evaluate
+    from .training import export as export
+    from .training import leave_out as leave_out
+    from .training import load_model as load_model
+    from .training import predict as predict
+    from .training import resilience as resilience
+    from .training import train as train
     from .twin import Earth as Earth
     from .twin import Scene as Scene
     from .twin import Target as Target
@@ -33,16 +48,24 @@ if TYPE_CHECKING:
 #: Names load on first use, so that the import and `--help` do not wait for Numba.
 _HOMES = {
     ".core.errors": ("InputError",),
-    ".datasets": ("generate", "load_recipe", "open_dataset", "rebuild", "summarise"),
+    ".datasets": (
+        *("augment", "generate", "import_passes", "load_recipe", "open_dataset"),
+        *("rebuild", "summarise"),
+    ),
     ".geometry": ("catalogue",),
-    ".reports": ("draw_overview", "draw_verification", "view"),
+    ".reports": ("draw_overview", "draw_verification", "view", "write_report"),
     ".solvers": ("polarizability",),
     ".studies": ("compare_with_measurement", "describe", "verify"),
+    ".training": (
+        *("FileDataset", "RecipeDataset", "adopt", "challenge", "compare", "evaluate", "export"),
+        *("leave_out", "load_model", "predict", "resilience", "train"),
+    ),
     ".twin": ("Earth", "Scene", "Target", "load_scene", "load_shape"),
 }
-_FOLDERS = ("core", "datasets", "geometry", "reports", "solvers", "studies", "twin")
+_FOLDERS = ("core", "datasets", "geometry", "reports", "solvers", "studies", "training", "twin")
 
-__all__ = [name for names in _HOMES.values() for name in names]
+# `import *` must work without the train extra.
+__all__ = [name for home, names in _HOMES.items() for name in names if home != ".training"]
 
 
 def __getattr__(name: str) -> Any:
@@ -55,4 +78,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *_FOLDERS]
+    return [*(name for names in _HOMES.values() for name in names), *_FOLDERS]

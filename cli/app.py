@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import datasets, objects, scenes
+from . import datasets, models, objects, records, scenes, validation
 
 app = typer.Typer(
     add_completion=False,
@@ -38,6 +38,17 @@ for command in (
     datasets.generate,
     datasets.inspect,
     datasets.recipe,
+    records.augment,
+    records.import_passes,
+    models.train,
+    models.predict,
+    models.adopt,
+    models.export,
+    validation.evaluate,
+    validation.compare,
+    validation.resilience,
+    validation.challenge,
+    validation.leave_out,
     scenes.field,
     objects.catalogue,
     objects.solve,

@@ -66,8 +66,8 @@ def inspect(
     heading = (
         "{description}\n{records:,} records ({uxo:,} UXO) of {objects:,} objects, "
         "{sensors} × {samples} readings each\n"
-        "Labels: {labels}. Solver: {solver}. Seed: {seed}. Redraws: {redraws:,}."
-    )
+        "Labels: {labels}."
+    ) + " Solver: {solver}. Seed: {seed}. Redraws: {redraws:,}." * bool(summary["solver"])
     families = [["family", "shape", "label", "records", "median peak-to-peak (nT)"]]
     parameters = [["parameter", "min", "median", "max", "units"]]
     for rows, key in ((families, "families"), (parameters, "parameters")):

@@ -28,7 +28,8 @@ def report(result: Mapping[str, Any], text: str, as_json: bool) -> None:
 def aligned(rows: Sequence[Sequence[Any]]) -> str:
     """Lay out rows as a table: the first column to the left, and the others to the right."""
     cells = [
-        [f"{cell:.5g}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows
+        [f"{c:.5g}" if isinstance(c, float) else "-" if c is None else str(c) for c in row]
+        for row in rows
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(

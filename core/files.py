@@ -21,6 +21,13 @@ def check_output(path: PathLike, force: bool) -> None:
         raise _exists(target)
 
 
+def check_distinct(output: PathLike | None, *inputs: PathLike | None) -> None:
+    """Refuse an output that would replace an input, even under --force."""
+    for source in inputs:
+        if output and source and Path(output).resolve() == Path(source).resolve():
+            raise InputError(f"output {output} is also an input; name another file")
+
+
 def check_input(path: PathLike, max_bytes: int | None = None) -> Path:
     """Refuse an input that is absent or too large."""
     source = Path(path)

@@ -5,3 +5,10 @@ from typing import TypeAlias
 
 #: Called with the count done so far, and the total.
 Progress: TypeAlias = Callable[[int, int], None]
+
+
+def part_of(progress: Progress | None, part: int, parts: int) -> Progress | None:
+    """Return a callback for one of several equal parts of a job, which counts in hundredths."""
+    if progress is None:
+        return None
+    return lambda done, total: progress(100 * part + 100 * done // total, 100 * parts)

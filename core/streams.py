@@ -12,6 +12,7 @@ import numpy as np
 
 from .arrays import Array, Values
 from .compiled import compiled
+from .errors import InputError
 
 #: Seeds stay exact in JSON, whose numbers are doubles.
 MAX_SEED = 2**53 - 1
@@ -24,6 +25,15 @@ _PAIRS = 32
 def fresh_seed() -> int:
     """Return a seed that no other run has used."""
     return secrets.randbelow(MAX_SEED)
+
+
+def check_seed(seed: int | None) -> int:
+    """Return `seed`, or a fresh one for None."""
+    if seed is None:
+        return fresh_seed()
+    if not isinstance(seed, int | np.integer) or not 0 <= seed <= MAX_SEED:
+        raise InputError(f"seed must be a whole number from 0 to {MAX_SEED}, not {seed!r}")
+    return int(seed)
 
 
 @dataclass(frozen=True)

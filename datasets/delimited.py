@@ -3,9 +3,12 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,10 +18,18 @@ from ..core.errors import InputError
 from ..core.files import PathLike, check_input, safe_output
 from ..core.parallel import spans
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _MAX_TITLE_LINES = 200
-_NAME_AND_UNIT = re.compile(r"#?\s*(.*?)\s*(?:[(\[](.*)[)\]]|_(m|nt))?")
-_SPELLINGS = {"m": (None, "m", "metre", "metres", "meter", "meters"), "nT": (None, "nt")}
+_NAME_AND_UNIT = re.compile(r"#?\s*(.*?)\s*(?:[(\[](.*)[)\]]|_(m|nt|deg))?")
+_SPELLINGS = {
+    "m": (None, "m", "metre", "metres", "meter", "meters"),
+    "nT": (None, "nt"),
+    "degrees": (None, "deg", "degree", "degrees", "°"),
+}
+_GAPS = ("", "nan", "na", "n/a", "#n/a", "null")
 #: How a number looks with each decimal mark, and with or without groups of thousands.
 _NUMBER = {
     mark: re.compile(
@@ -37,16 +48,108 @@ class Table:
     other: list[tuple[str, Sequence[str]]]
 
 
+class MissingColumnsError(InputError):
+    """No line of a file is a header with the columns that are needed."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A table as text. Columns go by their `column_key`."""
+
+    source: Path
+    header: list[str]
+    rows: list[list[str]]
+    line_numbers: list[int]
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [column_key(cell) for cell in self.header]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The keys, but for those of columns that are blank from top to bottom."""
+        return [key for index, key in enumerate(self.keys) if key or any(self.column(index))]
+
+    def column(self, index: int) -> list[str]:
+        return [row[index] for row in self.rows]
+
+    def text(self, name: str) -> list[str]:
+        return self.column(self._index(name))
+
+    def written(self, name: str) -> str:
+        return self.header[self._index(name)].strip()
+
+    def holds_numbers(self, name: str) -> bool:
+        """Say whether most of a column's values are numbers, so that the others are mistakes."""
+        cells = [cell for cell in self.text(name) if cell.strip().lower() not in _GAPS][:1000]
+        return 2 * sum(map(_is_number, cells)) > len(cells)
+
+    def check_units(self, units: Mapping[str, str]) -> None:
+        for name, wanted in units.items():
+            if (unit := _name_and_unit(self.written(name))[1]) not in _SPELLINGS[wanted]:
+                raise InputError(
+                    f"{self.source}: the column {name} is in '{unit}', and must be in {wanted}"
+                )
+
+    def numbers(self, names: Sequence[str], gaps: Sequence[str] = ()) -> dict[str, Array]:
+        """Convert columns. In those of `gaps` a missing value becomes NaN."""
+        columns = {name: self.text(name) for name in names}
+        holes = {name: [cell.strip().lower() in _GAPS for cell in columns[name]] for name in gaps}
+        for name, hole in holes.items():
+            columns[name] = [
+                "0" if h else cell for cell, h in zip(columns[name], hole, strict=True)
+            ]
+        with _naming(self.source):
+            numbers = _numbers(columns, self.line_numbers)
+        return numbers | {k: np.where(hole, np.nan, numbers[k]) for k, hole in holes.items()}
+
+    def _index(self, name: str) -> int:
+        found = [
+            i for i, key in enumerate(self.keys) if key == name and (key or any(self.column(i)))
+        ]
+        if len(found) > 1:
+            raise InputError(f"{self.source}: the column {name or 'without a name'} appears twice")
+        return found[0]
+
+
+def column_key(cell: str) -> str:
+    """Return a column's name in lower case, with underscores for spaces, and without its unit."""
+    return _name_and_unit(cell)[0]
+
+
+def read_cells(path: PathLike, required: Sequence[str]) -> Cells:
+    """Read a table whose header has the `required` keys, in any order."""
+    source = check_input(path, limits.MAX_TABLE_BYTES)
+    with _naming(source):
+        return Cells(source, *_parse(source.read_text(encoding="utf-8-sig").split("\n"), required))
+
+
 def read_table(path: PathLike, lengths: Sequence[str], fields: Sequence[str] = ()) -> Table:
     """Read a table with these `lengths` in metres and `fields` in nT, in any order and case."""
-    source = check_input(path, limits.MAX_TABLE_BYTES)
+    units = dict.fromkeys(lengths, "m") | dict.fromkeys(fields, "nT")
+    cells = read_cells(path, list(units))
+    cells.check_units(units)
+    others = (index for index, key in enumerate(cells.keys) if key not in units)
+    rest = ((cells.header[index].strip(), cells.column(index)) for index in others)
+    return Table(cells.numbers(list(units)), [(n, text) for n, text in rest if n or any(text)])
+
+
+@contextmanager
+def _naming(source: Path) -> Iterator[None]:
     try:
-        lines = source.read_text(encoding="utf-8-sig").split("\n")
-        return _parse(lines, dict.fromkeys(lengths, "m") | dict.fromkeys(fields, "nT"))
+        yield
     except UnicodeDecodeError:
         raise InputError(f"{source} is not UTF-8 text; save it as CSV in UTF-8") from None
-    except (InputError, csv.Error) as error:
+    except InputError as error:
+        raise type(error)(f"{source}: {error}") from None
+    except csv.Error as error:
         raise InputError(f"{source}: {error}") from None
+
+
+def write_frame(table: "DataFrame", path: PathLike, force: bool = False) -> None:
+    """Write a table as CSV, with an empty cell for a missing value."""
+    text = table.astype(str).mask(table.isna(), "")
+    write_table(path, ((str(name), cells.tolist()) for name, cells in text.items()), force)
 
 
 def write_table(
@@ -68,26 +171,25 @@ def write_table(
 
 def _as_text(cell: str) -> str:
     runs = cell.lstrip().startswith(("=", "+", "-", "@"))
-    is_number = runs and any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
-    return f"'{cell}" if runs and not is_number else cell
+    return f"'{cell}" if runs and not _is_number(cell) else cell
 
 
-def _parse(lines: list[str], units: Mapping[str, str]) -> Table:
-    required = list(units)
+def _is_number(cell: str) -> bool:
+    return any(pattern.fullmatch(cell.strip().replace("−", "-")) for pattern in _NUMBER.values())
+
+
+def _parse(
+    lines: list[str], required: Sequence[str]
+) -> tuple[list[str], list[list[str]], list[int]]:
+    """Return the header, the rows, and the number of each row's line."""
     first, separator, header = _find_header(lines, required)
-    names = [_name_and_unit(cell)[0] for cell in header]
-    for name in required:
-        if names.count(name) > 1:
-            raise InputError(f"the column {name} appears twice")
-        if (unit := _name_and_unit(header[names.index(name)])[1]) not in _SPELLINGS[units[name]]:
-            raise InputError(f"the column {name} is in '{unit}', and must be in {units[name]}")
-
+    starts_with_a_key = column_key(header[0]) in required
     rows, line_numbers = [], []
     for number, row in _rows(lines, first + 1, separator):
         if not "".join(row).strip() or row == header:
             continue
         # Not "#N/A" or "#1": a spreadsheet's error must not cost a row in silence.
-        if row[0].partition(" ")[0] == "#" and (names[0] in required or len(row) != len(header)):
+        if row[0].partition(" ")[0] == "#" and (starts_with_a_key or len(row) != len(header)):
             continue
         if len(row) != len(header):
             if "".join(row[len(header) :]).strip():
@@ -100,13 +202,7 @@ def _parse(lines: list[str], units: Mapping[str, str]) -> Table:
         line_numbers.append(number)
     if not rows:
         raise InputError("there are no rows under the header")
-
-    def column(index: int) -> list[str]:
-        return [row[index] for row in rows]
-
-    numbers = _numbers({name: column(names.index(name)) for name in required}, line_numbers)
-    rest = ((header[i].strip(), column(i)) for i, name in enumerate(names) if name not in required)
-    return Table(numbers, [(name, cells) for name, cells in rest if name or any(cells)])
+    return header, rows, line_numbers
 
 
 def _rows(lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -146,7 +242,9 @@ def _find_header(lines: list[str], required: Sequence[str]) -> tuple[int, str, l
             ):
                 return index, separator, cells
             fewest = min(fewest, missing or fewest, key=len)
-    raise InputError(f"the header lacks {', '.join(fewest)}; it needs {','.join(required)}")
+    raise MissingColumnsError(
+        f"the header lacks {', '.join(fewest)}; it needs {','.join(required)}"
+    )
 
 
 def _numbers_follow(lines: list[str], width: int) -> bool:

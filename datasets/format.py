@@ -1,6 +1,7 @@
 """The data set's variables and attributes. docs/file-format.md describes them."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from ..core.arrays import Array
 from .cad_archive import pack_files
 from .recipe import Recipe
 from .truth import Parts, Truth
+
+if TYPE_CHECKING:
+    import xarray
 
 FORMAT_VERSION = 1
 
@@ -42,6 +46,9 @@ VARIABLES = {
     "family": Variable("1", "family in the recipe"),
     "shape": Variable("1", "shape"),
     "object_id": Variable("1", "shared by the passes over one object"),
+    "name": Variable("1", "a measured pass's name in its source"),
+    "object_name": Variable("1", "a measured object's id in its source, if that is text"),
+    "parent": Variable("1", "record that an augmented one copies; an original's own index"),
     "redraws": Variable("1", "earlier draws of the object that came too near"),
     "altitude": Variable("m", "array's centre above the ground"),
     "heading": Variable("degree", "heading, clockwise from north"),
@@ -107,6 +114,18 @@ def stored_columns(recipe: Recipe, truth: Truth) -> dict[str, Array]:
     shapes = np.array([family.shape for family in recipe.families.values()], dtype=object)
     columns = truth | {"family": names[truth["family"]], "shape": shapes[truth["family"]]}
     return {name: columns[name] for name in VARIABLES if name in columns}
+
+
+def as_dataset(columns: Mapping[str, Array], attributes: Mapping[str, Any]) -> "xarray.Dataset":
+    """Return variables and coordinates with their dimensions and units."""
+    import xarray
+
+    variables = {
+        name: (VARIABLES[name].dimensions, values, VARIABLES[name].attributes)
+        for name, values in columns.items()
+    }
+    places = ["along_track", "sensor_offset", "sensor_rise"]
+    return xarray.Dataset(variables, attrs=attributes).set_coords(places)
 
 
 def file_attributes(recipe: Recipe, seed: int, redraws: int, parts: Parts) -> dict[str, Any]:

@@ -12,10 +12,10 @@ from ..core.errors import InputError
 from ..core.files import PathLike, check_output, free_bytes, safe_output
 from ..core.parallel import ordered_map, spans
 from ..core.progress import Progress
-from ..core.streams import MAX_SEED, fresh_seed
+from ..core.streams import check_seed
 from ..solvers.getdp import announce_solves
 from ..solvers.responses import UNCOMPRESSED
-from .format import VARIABLES, file_attributes, fixed_coordinates, stored_columns
+from .format import as_dataset, file_attributes, fixed_coordinates, stored_columns
 from .reader import open_dataset
 from .readings import simulate
 from .recipe import Recipe
@@ -53,11 +53,9 @@ class Job:
         """Validate a job; the arguments are those of `generate`."""
         top = {"records": records, "solver": solver}
         changes = {**(overrides or {}), **{k: v for k, v in top.items() if v is not None}}
-        seed = fresh_seed() if seed is None else seed
-        if not isinstance(seed, int | np.integer) or not 0 <= seed <= MAX_SEED:
-            raise InputError(f"seed must be a whole number from 0 to {MAX_SEED}, not {seed!r}")
+        seed = check_seed(seed)
         check_parts(parts or {})
-        return cls(load_recipe(recipe, changes), int(seed), parts or {})
+        return cls(load_recipe(recipe, changes), seed, parts or {})
 
     def chunk(self, records: range) -> Truth:
         """Compute these records, as the file stores them."""
@@ -156,13 +154,17 @@ def generate(
     errors, soil and noise. Without `seed` a fresh one is drawn and stored. With `output` the
     records stream to that file, and the result reads from it on demand.
     """
-    import xarray
-
     job = Job.of(recipe, records, seed, overrides, solver, parts)
     if output is not None:
         write_dataset(job, output, force, threads, progress)
         return open_dataset(output)
+    return in_memory(job, threads, progress)
 
+
+def in_memory(
+    job: Job, threads: int | None = None, progress: Progress | None = None
+) -> "xarray.Dataset":
+    """Return a job's records, as they would be read from its file."""
     total = job.recipe.records
     if (needed := job.size_in_bytes()) > limits.MAX_BYTES_IN_MEMORY:
         raise InputError(
@@ -178,12 +180,5 @@ def generate(
                 arrays[name][start:stop] = values
             if progress:
                 progress(stop, total)
-    fixed = fixed_coordinates(job.recipe)
-    variables = {
-        name: (VARIABLES[name].dimensions, values, VARIABLES[name].attributes)
-        for name, values in (fixed | arrays).items()
-    }
     attributes = file_attributes(job.recipe, job.seed, job.redraws_in(arrays), job.parts)
-    return xarray.Dataset(variables, attrs=attributes).set_coords(
-        list(fixed.keys() - {"cad_archive"})
-    )
+    return as_dataset(fixed_coordinates(job.recipe) | arrays, attributes)

@@ -4,6 +4,7 @@ import tomllib
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ..core.arrays import Array
 from ..core.errors import InputError
 from ..core.files import PathLike, check_input
 from .cad_archive import unpack_file
@@ -38,5 +39,17 @@ def open_dataset(path: PathLike) -> "xarray.Dataset":
 
 def recipe_of(data: "xarray.Dataset") -> Recipe:
     """Return the recipe that made a data set."""
+    if "recipe" not in data.attrs:
+        raise InputError("the data holds measured passes, and so has no recipe")
     archive = data["cad_archive"].values if "cad_archive" in data else None
-    return Recipe.parse(tomllib.loads(data.attrs["recipe"]), partial(unpack_file, archive))
+    return stored_recipe(data.attrs["recipe"], archive)
+
+
+def stored_recipe(text: str, cad_archive: Array | None) -> Recipe:
+    """Return a recipe as a data set or a model stores it."""
+    return Recipe.parse(tomllib.loads(text), partial(unpack_file, cad_archive))
+
+
+def labels_of(data: "xarray.Dataset") -> str:
+    """Return what label 1 means: "ordnance", or the benchmark's "size-class"."""
+    return tomllib.loads(data.attrs.get("recipe", "")).get("labels", "ordnance")

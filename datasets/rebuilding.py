@@ -11,6 +11,7 @@ from ..solvers.getdp import announce_solves
 from .generation import Job, chunk_size
 from .reader import recipe_of
 from .readings import simulate
+from .recipe import Recipe
 from .truth import Parts, Truth
 
 if TYPE_CHECKING:
@@ -31,34 +32,38 @@ def rebuild(
     They equal the stored ones unless `clean` leaves out soil and noise, or `solver` differs. Data
     made with `parts` of your own needs the same ones.
     """
-    if "custom_parts" in data.attrs and not (parts or clean):
-        raise InputError(f"the data was made with {data.attrs['custom_parts']}; pass them as parts")
     if "record" not in data.dims:
         return rebuild(data.expand_dims("record"), clean=clean, solver=solver, parts=parts).isel(
             record=0
         )
     quiet: Mapping[str, Any] = {"noise": {}, "soil": {}} if clean else {}
-    seed = int(data.attrs["seed"])
-    job = Job.of(recipe_of(data), None, seed, quiet, solver, None if clean else parts)
-    numbers = {name: number for number, name in enumerate(job.recipe.families)}
-    truth = {
-        str(name): data[name].values
-        for name in [*data, "record"]
-        if name not in (*_SIGNALS, "cad_archive")
-    }
-    truth["family"] = np.array([numbers[name] for name in truth["family"]])
+    job = Job.of(recipe_of(data), None, 0, quiet, solver, None if clean else parts)
+    source = data.drop_attrs(deep=False).assign_attrs(seed=data.attrs["seed"]) if clean else data
+    signals = simulate_again(source, job.recipe, truth_of(data, job.recipe), job.parts)
+    return data.assign({k: data[k].copy(data=signals[k]) for k in _SIGNALS if k in data})
 
-    if job.recipe.solver == "getdp":
+
+def truth_of(data: "xarray.Dataset", recipe: Recipe) -> Truth:
+    """Return what was drawn for the records, as `draw_truth` gave it."""
+    names = (str(name) for name in [*data, "record"] if name not in (*_SIGNALS, "cad_archive"))
+    truth = {name: data[name].values for name in names}
+    numbers = {name: number for number, name in enumerate(recipe.families)}
+    for name in set(truth["family"]) - numbers.keys():
+        raise InputError(f"the data has the family '{name}', which is not in its recipe")
+    return truth | {"family": np.array([numbers[name] for name in truth["family"]])}
+
+
+def simulate_again(data: "xarray.Dataset", recipe: Recipe, truth: Truth, parts: Parts) -> Truth:
+    """Return the signals and remanent moments of `truth`, under the seed of `data`."""
+    if "custom_parts" in data.attrs and not parts:
+        raise InputError(f"the data was made with {data.attrs['custom_parts']}; pass them as parts")
+    if recipe.solver == "getdp":
         announce_solves(len(np.unique(truth["object_id"])))
 
     def compute(span: range) -> Truth:
         batch = {name: column[span.start : span.stop] for name, column in truth.items()}
-        return simulate(job.recipe, seed, batch, job.parts)
+        return simulate(recipe, int(data.attrs["seed"]), batch, parts)
 
-    chunks = list(ordered_map(compute, spans(data.sizes["record"], chunk_size(job.recipe))))
-    signals = {
-        name: data[name].copy(data=np.concatenate([chunk[name] for chunk in chunks]))
-        for name in _SIGNALS
-        if name in data
-    }
-    return data.assign(signals)
+    chunks = list(ordered_map(compute, spans(len(truth["family"]), chunk_size(recipe))))
+    names = (name for name in (*_SIGNALS, "remanent_moment") if name in chunks[0])
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in names}

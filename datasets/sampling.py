@@ -36,7 +36,7 @@ def draw_truth(recipe: Recipe, seed: int, records: range, parts: Parts) -> Truth
     # An object is drawn again if any of its passes comes too near, so all of them are drawn.
     indices = np.arange(records.start // passes * passes, -(-records.stop // passes) * passes)
     truth = _draw(recipe, seed, indices, 0, parts)
-    rows = np.flatnonzero(_too_near(recipe, truth))
+    rows = np.flatnonzero(_with_a_pass_too_near(recipe, truth))
     for attempt in range(1, _MAX_REDRAWS + 1):
         if not len(rows):
             kept = slice(records.start - indices[0], records.stop - indices[0])
@@ -44,7 +44,7 @@ def draw_truth(recipe: Recipe, seed: int, records: range, parts: Parts) -> Truth
         again = _draw(recipe, seed, indices[rows], attempt, parts)
         for name, column in again.items():
             truth[name][rows] = column
-        rows = rows[_too_near(recipe, again)]
+        rows = rows[_with_a_pass_too_near(recipe, again)]
         if attempt == 20 and len(rows) > 64 * passes:
             # If the recipe is hopeless, a few objects show it as well as thousands.
             first = int(indices[rows[0]])
@@ -141,8 +141,13 @@ def _draw_objects(recipe: Recipe, numbers: Array, draws: Draws) -> Truth:
     return truth
 
 
-def _too_near(recipe: Recipe, truth: Truth) -> Array:
-    """Return the records whose object has a pass within the clearance, or under the ground."""
+def _with_a_pass_too_near(recipe: Recipe, truth: Truth) -> Array:
+    passes = recipe.track.passes
+    return np.repeat(too_near(recipe, truth).reshape(-1, passes).any(axis=1), passes)
+
+
+def too_near(recipe: Recipe, truth: Truth) -> Array:
+    """Mark the records whose sensors come within the clearance, or under the ground."""
     lowest = truth["true_track"][:, 2].min(axis=1) if "true_track" in truth else truth["altitude"]
     lowest = lowest + recipe.array.rises.min()
     bad = lowest <= 0
@@ -161,4 +166,4 @@ def _too_near(recipe: Recipe, truth: Truth) -> Array:
                 body = np.einsum("bik,bip->kpb", place.rotation[close], offsets)
                 gaps = distance(shape.take(close), body).min(axis=0)
                 bad[suspects[place.rows[close]]] |= gaps < recipe.clearance
-    return np.repeat(bad.reshape(-1, recipe.track.passes).any(axis=1), recipe.track.passes)
+    return bad

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..core.arrays import Array
+
 if TYPE_CHECKING:
     import xarray
 
@@ -18,18 +20,34 @@ def parameter_names(data: "xarray.Dataset") -> list[str]:
     ]
 
 
+def strengths(data: "xarray.Dataset") -> Array:
+    """Return each record's peak-to-peak in nT: the object's own, unless the pass was measured."""
+    if "clean_peak_to_peak" in data:
+        return data["clean_peak_to_peak"].values
+    return np.ptp(np.nan_to_num(data["total_anomaly"].values), axis=(1, 2))
+
+
+def with_families(data: "xarray.Dataset") -> "xarray.Dataset":
+    """Give passes that nobody has labelled a family that says so, and the label −1."""
+    if "label" in data:
+        return data
+    record = data["record"]
+    return data.assign(label=record * 0 - 1, family=record.copy(data=["unlabelled"] * len(record)))
+
+
 def summarise(data: "xarray.Dataset") -> dict[str, Any]:
     """Return the counts, the families and each parameter's range, as plain Python values."""
-    recipe = tomllib.loads(data.attrs["recipe"])  # as written, so that no CAD file is meshed
-    names, strengths = data["family"].values, data["clean_peak_to_peak"].values
+    recipe = tomllib.loads(data.attrs.get("recipe", ""))  # as written: no CAD file is meshed
+    data = with_families(data)
+    names, labels, sizes = data["family"].values, data["label"].values, strengths(data)
     families = {}
-    for name, family in recipe["families"].items():
-        if len(members := strengths[names == name]):
+    for name in recipe.get("families") or dict.fromkeys(names):
+        if len(members := np.flatnonzero(names == name)):
             families[name] = {
-                "shape": family["shape"],
-                "label": family["label"],
+                "shape": recipe["families"][name]["shape"] if recipe else None,
+                "label": int(labels[members].max()),
                 "records": len(members),
-                "median_peak_to_peak": float(np.median(members)),
+                "median_peak_to_peak": float(np.median(sizes[members])),
             }
     parameters = {}
     for name in parameter_names(data):
@@ -39,15 +57,20 @@ def summarise(data: "xarray.Dataset") -> dict[str, Any]:
             units = data[name].attrs["units"]
             parameters[name] = {"min": low, "median": median, "max": high, "units": units}
     return {
-        "description": recipe["description"],
+        "description": recipe["description"]
+        if recipe
+        else f"Measured in {data.attrs['measured_in']}",
         "records": data.sizes["record"],
-        "uxo": int(data["label"].sum()),
+        "uxo": int((labels == 1).sum()),
         "objects": len(np.unique(data["object_id"])),
         "sensors": data.sizes["sensor"],
         "samples": data.sizes["sample"],
-        "labels": recipe["labels"],
-        "solver": recipe["solver"],
-        **{key: int(data.attrs[key]) for key in ("seed", "redraws", "format_version")},
+        "labels": recipe.get("labels", "ordnance"),
+        "solver": recipe.get("solver"),
+        **{
+            key: int(data.attrs[key]) if key in data.attrs else None
+            for key in ("seed", "redraws", "format_version")
+        },
         "uxotwin_version": data.attrs["uxotwin_version"],
         "families": families,
         "parameters": parameters,

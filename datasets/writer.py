@@ -4,12 +4,16 @@ import io
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import h5py
 
 from ..core.arrays import Array
+from ..core.files import PathLike, safe_output
 from .format import VARIABLES
+
+if TYPE_CHECKING:
+    import xarray
 
 
 class _PatientFile(io.FileIO):
@@ -89,5 +93,14 @@ def open_writer(path: Path, records: int) -> Iterator[Writer]:
         try:
             with h5py.File(disk, "w", track_order=True) as file:
                 yield Writer(file, disk, records)
+        finally:
+            disk.raise_failure()
+
+
+def save_dataset(data: "xarray.Dataset", path: PathLike, force: bool = False) -> None:
+    """Write a data set that is in memory, with any variables that a user has added."""
+    with safe_output(path, force) as scratch, _PatientFile(scratch, "w+") as disk:
+        try:
+            data.drop_encoding().to_netcdf(disk, engine="h5netcdf")
         finally:
             disk.raise_failure()

@@ -8,12 +8,12 @@ from pydantic import PrivateAttr, ValidationInfo, model_validator
 
 from ..core import limits
 from ..core.arrays import Values
-from ..core.errors import InputError
-from ..core.files import check_input
+from ..core.errors import InputError, suggestion
+from ..core.files import PathLike, check_input
 from ..core.settings import ANY_CASE, HERE, Section, keys_under
 from .cad import Cad, CadFile
 from .catalogue_items import ITEMS, catalogue, catalogue_item
-from .shapes import Shape, make_shape
+from .shapes import SHAPES, Shape, make_shape
 
 #: Returns the bytes of the CAD file at a path, as a settings file writes it.
 FileReader = Callable[[str], bytes]
@@ -24,6 +24,17 @@ def files_beside(folder: Path) -> FileReader:
     return lambda path: check_input(
         folder / Path(path).expanduser(), limits.MAX_CAD_BYTES
     ).read_bytes()
+
+
+def body_keys(name: PathLike) -> dict[str, Any]:
+    """Return the keys that mean a catalogue item, a CAD file or a built-in shape."""
+    word = str(name).lower()
+    if word in SHAPES or word in catalogue():
+        return {"shape": word}
+    if Path(name).exists() or Path(name).suffix:
+        return {"shape": "cad", "path": str(name)}
+    advice = suggestion(word, [*SHAPES, *catalogue()])
+    raise InputError(f"'{name}' is no file, shape or catalogue item; {advice}")
 
 
 class BodySection(Section):

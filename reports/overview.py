@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.arrays import Array
-from ..datasets.summary import parameter_names
+from ..datasets.summary import parameter_names, strengths, with_families
+from .pictures import COLOURS
 
 if TYPE_CHECKING:
     import xarray
@@ -16,15 +17,14 @@ _COLUMNS = 6
 _MAX_FAMILIES = 36
 #: Histograms of more records than this look no different.
 _MAX_RECORDS = 200_000
-_COLOURS = {0: "#3b6ea5", 1: "#c8402f"}
 
 
 def draw_overview(data: "xarray.Dataset") -> "Figure":
     """Draw each family's record of median strength, and a histogram of each varying parameter."""
     from matplotlib.figure import Figure
 
-    total, data = data.sizes["record"], data.isel(record=slice(_MAX_RECORDS))
-    family, label = data["family"].values, data["label"].values
+    total, data = data.sizes["record"], with_families(data.isel(record=slice(_MAX_RECORDS)))
+    family, label, sizes = data["family"].values, data["label"].values, strengths(data)
     names = sorted(dict.fromkeys(family), key=lambda name: -label[family == name][0])
     names = names[:_MAX_FAMILIES]
     varying = [name for name in parameter_names(data) if data[name].max() > data[name].min()]
@@ -36,7 +36,7 @@ def draw_overview(data: "xarray.Dataset") -> "Figure":
     top.suptitle(f"{total:,} records: the one of median strength in each family")
     for place, name in enumerate(names, 1):
         members = np.flatnonzero(family == name)
-        order = np.argsort(data["clean_peak_to_peak"].values[members])
+        order = np.argsort(sizes[members])
         axes = top.add_subplot(rows[0], _COLUMNS, place)
         _signature(axes, data.isel(record=members[order[len(order) // 2]]))
         if place == 1 and data.sizes["sensor"] <= 6:
@@ -54,7 +54,7 @@ def _signature(axes: Any, record: "xarray.Dataset") -> None:
     sensors = zip(record["sensor_offset"].values, record["sensor_rise"].values, strict=True)
     for trace, (offset, rise) in zip(record["total_anomaly"].values, sensors, strict=True):
         axes.plot(record["along_track"].values, trace, lw=1, label=f"{offset:g} m, {rise:g} m")
-    colour = _COLOURS[int(record["label"])]
+    colour = COLOURS.get(int(record["label"]), "black")
     axes.set_title(str(record["family"].values), color=colour, parse_math=False)
     axes.set(xlabel="along track (m)", ylabel="nT")
 
@@ -63,7 +63,7 @@ def _histogram(axes: Any, values: Array, label: Array) -> None:
     low, high = np.nanmin(values), np.nanmax(values)
     is_wide = low > 0 and high > 8 * low and np.nanmedian(values) < 0.3 * high
     edges = (np.geomspace if is_wide else np.linspace)(low, high, 41)
-    for value, colour in _COLOURS.items():
+    for value, colour in COLOURS.items():
         axes.stairs(np.histogram(values[label == value], edges)[0], edges, color=colour)
     axes.set(xscale="log" if is_wide else "linear", yticks=[])
     axes.tick_params(which="minor", labelbottom=False)

@@ -9,6 +9,8 @@ from ..core.files import PathLike, check_output, safe_output
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+#: By label.
+COLOURS = {0: "#3b6ea5", 1: "#c8402f"}
 _FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 
 

@@ -8,11 +8,10 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from ..core import limits
-from ..core.errors import InputError, suggestion
 from ..core.files import PathLike
 from ..core.settings import Section, keys_under, read_toml, within
-from ..geometry import SHAPES, Shape, catalogue
-from ..geometry.body_section import BodySection, files_beside
+from ..geometry import Shape
+from ..geometry.body_section import BodySection, body_keys, files_beside
 from ..geometry.shapes import DIMENSIONS
 from .earth import Earth
 from .scene import Scene, Target
@@ -80,12 +79,4 @@ def load_scene(path: PathLike) -> Scene:
 
 def load_shape(name: PathLike, keys: Mapping[str, Any] | None = None) -> Shape:
     """Return a catalogue item, a CAD file or a built-in shape, with `keys` as in a scene."""
-    word = str(name).lower()
-    if word in SHAPES or word in catalogue():
-        table = {"shape": word}
-    elif Path(name).exists() or Path(name).suffix:
-        table = {"shape": "cad", "path": str(name)}
-    else:
-        advice = suggestion(word, [*SHAPES, *catalogue()])
-        raise InputError(f"'{name}' is no file, shape or catalogue item; {advice}")
-    return _Body.parse(table | dict(keys or {})).as_shape()
+    return _Body.parse(body_keys(name) | dict(keys or {})).as_shape()

@@ -1,0 +1,173 @@
+"""Commands that make a model, apply it, and export it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ..core.files import check_distinct
+from . import training_options as options
+from .options import Force, Json, Output
+from .output import aligned, progress_bar, report
+
+if TYPE_CHECKING:
+    from ..training import Model
+
+
+def train(
+    data: options.Data,
+    output: Output,
+    model: options.ModelName = None,
+    start: Annotated[
+        Path | None, Option("--start", "--from", metavar="MODEL", help="A model to fine-tune.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="FAMILY", help="Never show it this. May be repeated.")
+    ] = None,
+    recall: options.Recall = 0.99,
+    held_out: Annotated[float, Option(metavar="SHARE", help="Kept back for thresholds.")] = 0.2,
+    epochs: options.Epochs = None,
+    stream: options.Stream = None,
+    distort: options.Distort = None,
+    vector: options.Vector = False,
+    width: Annotated[int | None, Option(metavar="N", help="Of physics's layers.")] = None,
+    blocks: options.Blocks = None,
+    filters: options.Filters = None,
+    no_meta: Annotated[
+        bool, Option("--no-meta", help="A CNN without altitude and heading.")
+    ] = False,
+    no_residual: Annotated[
+        bool, Option("--no-residual", help="A CNN without skips and normalisation.")
+    ] = False,
+    augment: options.Augment = False,
+    by: options.By = None,
+    columns: options.Columns = None,
+    strength: options.Strength = None,
+    count: options.Count = None,
+    ratio: options.Ratio = None,
+    bounds: options.Bounds = None,
+    seed: options.Seed = 0,
+    resume: Annotated[bool, Option("--resume", help="Go on with an interrupted training.")] = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Train a classifier, calibrate it, and set its thresholds on held-out objects.
+
+    Example: uxotwin train data.h5 -o site.model
+    """
+    check_distinct(output, data)
+    from .. import training
+
+    with progress_bar("records") as progress:
+        trained = training.train(
+            data,
+            model,
+            output=output,
+            start=start,
+            resume=resume,
+            force=force,
+            progress=progress,
+            exclude=exclude,
+            recall=recall,
+            held_out=held_out,
+            epochs=epochs,
+            stream=stream,
+            distort=distort,
+            vector=vector or None,
+            width=width,
+            blocks=blocks,
+            filters=options.filters_from(filters),
+            meta=False if no_meta else None,
+            residual=False if no_residual else None,
+            augment=options.augmentation_from(by, columns, strength, count, ratio, bounds)
+            or augment,
+            seed=seed,
+        )
+    _report_model(trained, output, as_json)
+
+
+def adopt(
+    classifier: Annotated[Path, Argument(metavar="MODEL.onnx", help="Your own classifier.")],
+    data: Annotated[Path, Argument(metavar="DATA", help="Records that it was not trained on.")],
+    output: Output,
+    trained_on: Annotated[
+        Path | None, Option(metavar="DATA", help="Its training set, which no score will count.")
+    ] = None,
+    recall: options.Recall = 0.99,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Give your own ONNX classifier thresholds, so that evaluate and challenge accept it.
+
+    Example: uxotwin adopt mine.onnx held-out.h5 -o mine.model
+    """
+    check_distinct(output, classifier, data, trained_on)
+    from .. import training
+
+    model = training.adopt(
+        classifier, data, trained_on=trained_on, recall=recall, output=output, force=force
+    )
+    _report_model(model, output, as_json)
+
+
+def predict(
+    model: options.SavedModel,
+    data: options.Data,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="A CSV file, with a row for each record."),
+    ] = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Decide on each record: dig, or lower priority.
+
+    Example: uxotwin predict site.model passes.h5 -o decisions.csv
+    """
+    check_distinct(output, model, data)
+    from .. import training
+    from ..reports.score_tables import caution
+
+    loaded = training.load_model(model)
+    table = training.predict(loaded, data, output=output, force=force)
+    result = {"output": output and str(output), "records": len(table)}
+    counts = {key: table[key].value_counts() for key in ("decision", "reason")}
+    found = {
+        f"{k}s": {name: int(n) for name, n in v.items() if name and n} for k, v in counts.items()
+    }
+    lines = [f"{name}: {count:,}" for name, count in found["decisions"].items()]
+    lines += [f"dug regardless ({name}): {count:,}" for name, count in found["reasons"].items()]
+    lines += [
+        caution(loaded.card),
+        f"Wrote {output}" if output else "Pass -o FILE for each record's.",
+    ]
+    report(result | found | {"labels": loaded.card["labels"]}, "\n".join(lines), as_json)
+
+
+def export(
+    model: options.SavedModel, output: Output, force: Force = False, as_json: Json = False
+) -> None:
+    """Write a model as ONNX, from raw readings to the decision.
+
+    Example: uxotwin export site.model -o site.onnx
+    """
+    check_distinct(output, model)
+    from .. import training
+
+    result = training.export(model, output, force)
+    inputs = ", ".join(f"{k} ({', '.join(map(str, v))})" for k, v in result["inputs"].items())
+    text = f"Wrote {output}\nInputs, as float32: {inputs}\nOutputs: {', '.join(result['outputs'])}"
+    report(result, text, as_json)
+
+
+def _report_model(model: "Model", output: Path, as_json: bool) -> None:
+    from ..reports.score_tables import caution, counts, score_rows
+
+    card = {key: value for key, value in model.card.items() if key not in ("recipe", "history")}
+    lines = [
+        f"Wrote the model '{model.name}' to {output}. On the records that set its thresholds:",
+        aligned(score_rows(card["held_out"])),
+        counts(card["held_out"]),
+        caution(card),
+    ]
+    report({"output": str(output), **card}, "\n".join(lines), as_json)

@@ -1,0 +1,212 @@
+"""Commands that find out how good a model is."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ..core.errors import InputError
+from ..core.files import check_distinct, check_output
+from . import training_options as options
+from .object_options import OBJECT_HELP, Unit
+from .options import Force, Json
+from .output import aligned, progress_bar, report
+
+if TYPE_CHECKING:
+    from ..training import Result
+
+
+def evaluate(
+    model: options.SavedModel,
+    data: options.Data,
+    page: options.Page = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Score a model on objects that it has not met.
+
+    Example: uxotwin evaluate site.model fresh.h5 -o report.html
+    """
+    _check_page(page, force, model, data)
+    from .. import training
+    from ..reports.score_tables import counts, score_rows
+
+    result = training.evaluate(model, data)
+    _finish(result, [aligned(score_rows(result)), counts(result)], page, force, as_json)
+
+
+def compare(
+    data: options.Data,
+    models: Annotated[
+        list[str] | None,
+        Option("--model", "--models", metavar="NAME,...", help="By default all but cnn."),
+    ] = None,
+    ablations: Annotated[
+        bool, Option("--ablations", help="Compare the CNN with the paper's three changes to it.")
+    ] = False,
+    folds: Annotated[int, Option(metavar="N", help="How many folds.")] = 5,
+    recall: options.Recall = 0.99,
+    epochs: options.Epochs = None,
+    stream: options.Stream = None,
+    distort: options.Distort = None,
+    vector: options.Vector = False,
+    blocks: options.Blocks = None,
+    filters: options.Filters = None,
+    augment: options.Augment = False,
+    by: options.By = None,
+    columns: options.Columns = None,
+    strength: options.Strength = None,
+    count: options.Count = None,
+    ratio: options.Ratio = None,
+    bounds: options.Bounds = None,
+    seed: options.Seed = 0,
+    page: options.Page = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Cross-validate several models on the same folds.
+
+    Example: uxotwin compare data.h5 --model physics,forest -o comparison.html
+    """
+    _check_page(page, force, data)
+    from .. import training
+    from ..reports.score_tables import comparison_rows
+
+    with progress_bar("steps") as progress:
+        result = training.compare(
+            data,
+            options.names_from(models),
+            folds=folds,
+            ablations=ablations,
+            progress=progress,
+            recall=recall,
+            epochs=epochs,
+            stream=stream,
+            distort=distort,
+            vector=vector,
+            blocks=blocks,
+            filters=options.filters_from(filters),
+            augment=options.augmentation_from(by, columns, strength, count, ratio, bounds)
+            or augment,
+            seed=seed,
+        )
+    notes = [f"Skipped {note}." for note in result["skipped"]]
+    _finish(result, [aligned(comparison_rows(result)), *notes], page, force, as_json)
+
+
+def resilience(
+    model: options.SavedModel,
+    data: options.Data,
+    seed: options.Seed = 0,
+    page: options.Page = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Score a model under noise, time warp, drift and ripple.
+
+    Example: uxotwin resilience site.model fresh.h5 -o resilience.html
+    """
+    _check_page(page, force, model, data)
+    from .. import training
+    from ..reports.score_tables import resilience_rows
+
+    with progress_bar("levels") as progress:
+        result = training.resilience(model, data, seed=seed, progress=progress)
+    _finish(result, [aligned(resilience_rows(result))], page, force, as_json)
+
+
+def challenge(
+    model: options.SavedModel,
+    target: Annotated[str, Argument(metavar="OBJECT", help=OBJECT_HELP)],
+    keys: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="A key of the object, or of the recipe such as track.altitude. May be repeated.",
+        ),
+    ] = None,
+    unit: Unit = None,
+    recipe: Annotated[
+        str | None, Option(metavar="NAME", help="A preset or TOML file; by default the model's.")
+    ] = None,
+    records: Annotated[int, Option(metavar="N", help="How many passes.")] = 5000,
+    seed: options.Seed = 0,
+    page: options.Page = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Find out where a model loses an object: sweep its pose, remanence, depth and altitude.
+
+    Example: uxotwin challenge site.model new-shell.step -o challenge.html
+    """
+    _check_page(page, force, model, Path(target))
+    from .. import training
+    from ..datasets.recipe_file import parse_override
+    from ..reports.score_tables import case_rows, challenge_text, weak_spot_rows
+
+    given = dict(map(parse_override, keys or [])) | ({"unit": unit} if unit else {})
+    with progress_bar("records") as progress:
+        result = training.challenge(
+            model, target, given, recipe=recipe, records=records, seed=seed, progress=progress
+        )
+    parts = [challenge_text(result), aligned(weak_spot_rows(result))]
+    if result["worst_cases"]:
+        parts.append("Worst cases:\n" + aligned(case_rows(result["worst_cases"][:3])))
+    _finish(result, parts, page, force, as_json)
+
+
+def leave_out(
+    data: options.Data,
+    families: Annotated[
+        list[str] | None,
+        Option("--family", metavar="NAME", help="May be repeated. By default each UXO family."),
+    ] = None,
+    model: options.ModelName = None,
+    recall: options.Recall = 0.99,
+    epochs: options.Epochs = None,
+    stream: options.Stream = None,
+    blocks: options.Blocks = None,
+    seed: options.Seed = 0,
+    page: options.Page = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Train without one family at a time, and score on that family.
+
+    Example: uxotwin leave-out data.h5 --family 81mm-mortar
+    """
+    _check_page(page, force, data)
+    from .. import training
+    from ..reports.score_tables import left_out_rows
+
+    settings = {
+        "recall": recall,
+        "epochs": epochs,
+        "stream": stream,
+        "blocks": blocks,
+        "seed": seed,
+    }
+    with progress_bar("steps") as progress:
+        result = training.leave_out(data, families, model, progress=progress, **settings)
+    _finish(result, [aligned(left_out_rows(result))], page, force, as_json)
+
+
+def _check_page(page: Path | None, force: bool, *inputs: Path) -> None:
+    if page:
+        if page.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"the page {page} must end in .html; --json prints the numbers")
+        check_distinct(page, *inputs)
+        check_output(page, force)
+
+
+def _finish(
+    result: "Result", parts: list[str], page: Path | None, force: bool, as_json: bool
+) -> None:
+    from ..reports import write_report
+    from ..reports.score_tables import caution
+
+    if page:
+        write_report(result, page, force)
+    text = "\n\n".join([*parts, caution(result)]) + (f"\nWrote {page}" if page else "")
+    report(result | ({"output": str(page)} if page else {}), text, as_json)

@@ -1,0 +1,51 @@
+"""Augmenting a table or a data set, in memory or from file to file."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import h5py
+
+from ..core.files import PathLike, check_input, check_output
+from ..core.streams import check_seed
+from .augmented_records import augment_records
+from .augmented_table import augment_table, read_features
+from .delimited import write_frame
+from .reader import open_dataset
+from .subgroups import Augmentation
+from .writer import save_dataset
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from xarray import Dataset
+
+
+def augment(
+    data: "PathLike | Dataset | DataFrame",
+    *,
+    seed: int = 0,
+    output: PathLike | None = None,
+    force: bool = False,
+    **options: Any,
+) -> "Dataset | DataFrame":
+    """Return `data` with new rows after its own, and write it to `output` if that is given.
+
+    `options` are those of `Augmentation`: by, columns, strength, count, ratio and bounds.
+    """
+    from xarray import Dataset
+
+    how, seed = Augmentation(**options), check_seed(seed)
+    if output is not None:
+        check_output(output, force)
+    if isinstance(data, str | os.PathLike):
+        if h5py.is_hdf5(check_input(data)):
+            with open_dataset(data) as dataset:
+                result = augment_records(dataset, how, seed)
+        else:
+            result = augment_table(read_features(data, how), how, seed)
+    elif isinstance(data, Dataset):
+        result = augment_records(data, how, seed)
+    else:
+        result = augment_table(data, how, seed)
+    if output is not None:
+        (save_dataset if isinstance(result, Dataset) else write_frame)(result, output, force)
+    return result

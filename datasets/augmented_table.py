@@ -1,0 +1,83 @@
+"""Augmenting a table of features."""
+
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..core.errors import InputError, suggestion
+from ..core.files import PathLike
+from ..core.streams import Draws
+from .delimited import MissingColumnsError, column_key, read_cells
+from .subgroups import Augmentation, subgroups_of
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+#: Tried in turn. The last are the soil and mine of the published land-mine table.
+_USUAL_KEYS = (("label",), ("class",), ("s", "m"))
+_IDENTIFIER = re.compile(r"(.*_)?(id|index|parent|record|label|class)|")
+#: A column of no more whole numbers than this holds codes, which noise would make meaningless.
+_MAX_CODES = 20
+
+
+def read_features(path: PathLike, how: Augmentation) -> "DataFrame":
+    """Read a delimited table: numbers where a whole column has them, and else text."""
+    from pandas import DataFrame
+
+    for keys in [how.by] if how.by else _USUAL_KEYS:
+        try:
+            cells = read_cells(path, [column_key(key) for key in keys])
+            break
+        except MissingColumnsError:
+            if how.by:
+                raise
+    else:
+        raise InputError(f"{path} has no label or class column; name the subgroups' keys with --by")
+    numeric = [name for name in cells.names if cells.holds_numbers(name)]
+    numbers = cells.numbers(numeric, gaps=numeric)
+    columns = {}
+    for name in cells.names:
+        text = [cell.strip() for cell in cells.text(name)]
+        columns[cells.written(name)] = numbers.get(name, text)
+        with suppress(ValueError, OverflowError):  # whole numbers stay whole, and "007" stays text
+            whole = np.array(text, dtype=np.int64)
+            columns[cells.written(name)] = whole if whole.astype(str).tolist() == text else text
+    return DataFrame(columns)
+
+
+def augment_table(table: "DataFrame", how: Augmentation, seed: int) -> "DataFrame":
+    """Return the rows and then the new ones. `parent` is the row, from 0, that each came from."""
+    from pandas import concat
+
+    names = {column_key(str(name)): name for name in table.columns}
+    usual = next((keys for keys in _USUAL_KEYS if names.keys() >= set(keys)), _USUAL_KEYS[0])
+    how = how.with_names(column_key, usual)
+    for key in how.by:
+        if key not in names:
+            raise InputError(f"the table has no column '{key}'; {suggestion(key, names)}")
+    if table.empty:
+        raise InputError("the table has no rows")
+    numbers = {
+        k: table[n].to_numpy(float) for k, n in names.items() if table[n].dtype.kind in "iuf"
+    }
+    measured = [k for k, v in numbers.items() if not (_IDENTIFIER.fullmatch(k) or _holds_codes(v))]
+    if not (chosen := how.chosen_columns(list(numbers), measured)):
+        raise InputError("the table has no measurements to add noise to; name them with --columns")
+
+    subgroups = subgroups_of([table[names[key]].to_numpy() for key in how.by])
+    parents = how.draw_parents(subgroups, seed)
+    if "parent" not in names:
+        table = table.assign(parent=np.arange(len(table)))
+    copies, draws = table.iloc[parents].copy(), Draws(seed, np.arange(len(parents)), "augmentation")
+    for key in chosen:
+        copies[names[key]] = how.jittered(key, numbers[key], subgroups, parents, draws)
+    result = concat([table, copies], ignore_index=True)
+    result.attrs = {"by": [names[key] for key in how.by], "columns": [names[k] for k in chosen]}
+    return result
+
+
+def _holds_codes(values: np.ndarray) -> bool:
+    known = np.unique(values[~np.isnan(values)])
+    return len(known) <= _MAX_CODES and bool((known == known.round()).all())

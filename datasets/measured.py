@@ -1,0 +1,169 @@
+"""Turning measured passes into a data set."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import h5py
+import numpy as np
+
+from .. import __version__
+from ..core import limits
+from ..core.arrays import Array
+from ..core.errors import InputError
+from ..core.files import PathLike, check_output
+from ..core.limits import Span
+from ..twin import Earth
+from .format import FORMAT_VERSION, as_dataset
+from .layout import TOLERANCE, Layout
+from .pass_files import MeasuredPasses, read_passes
+from .reader import open_dataset
+from .recipe_file import RecipeLike, load_recipe
+from .writer import save_dataset
+
+if TYPE_CHECKING:
+    import xarray
+
+_SPANS = {
+    "altitude": Span(0.001, 1000, "m"),
+    "heading": limits.ANGLE,
+    "earth_intensity": limits.EARTH_INTENSITY,
+    "earth_inclination": limits.TILT,
+    "earth_declination": limits.ANGLE,
+}
+_LABELS = dict.fromkeys(("0", "0.0", "0,0", "clutter", "false", "no"), 0) | dict.fromkeys(
+    ("1", "1.0", "1,0", "uxo", "ordnance", "true", "yes"), 1
+)
+#: Readings further apart than this many of their usual steps have a gap between them.
+_LONGEST_STEP = 3.5
+
+
+def import_passes(
+    path: PathLike,
+    *,
+    earth: Earth | None = None,
+    like: "Layout | RecipeLike | None" = None,
+    output: PathLike | None = None,
+    force: bool = False,
+) -> "xarray.Dataset":
+    """Return the passes of an NPZ or CSV file as a data set, and write it to `output` if given.
+
+    `like` is a recipe, a data set's file or a model's `layout`: the passes are resampled to its
+    samples. `earth` is needed unless the file gives the field. docs/training.md has the columns.
+    """
+    if output is not None:
+        check_output(output, force)
+    passes = read_passes(path)
+    try:
+        layout = _layout(passes, None if like is None else _layout_of(like))
+        columns = _per_record(passes.facts, earth, len(passes.traces))
+        readings = _resampled(passes, layout)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    indices = dict(zip(("record", "sensor", "sample"), map(np.arange, readings.shape), strict=True))
+    places = {name: np.array(values) for name, values in asdict(layout).items()}
+    attributes = {"format_version": FORMAT_VERSION, "uxotwin_version": __version__}
+    data = as_dataset(
+        indices | places | {"total_anomaly": readings} | columns,
+        attributes | {"measured_in": Path(path).name},
+    )
+    if output is not None:
+        save_dataset(data, output, force)
+    return data
+
+
+def _layout_of(like: Any) -> Layout:
+    if isinstance(like, Layout):
+        return like
+    if isinstance(like, str | Path) and h5py.is_hdf5(like):
+        with open_dataset(like) as data:
+            return Layout.of(data)
+    return Layout.of(load_recipe(like))
+
+
+def _layout(passes: MeasuredPasses, like: Layout | None) -> Layout:
+    sensors, along = len(passes.traces[0]), passes.traces[0][0][0]
+    if like and sensors != like.shape[0]:
+        raise InputError(f"the passes have {sensors} sensors, and the layout {like.shape[0]}")
+    if like is None and along is None:
+        raise InputError("along_track is missing; give it, or name a layout with --like")
+    if like is None and sensors > 1 and not passes.places:
+        raise InputError("sensor_offset is missing; give it, or name a layout with --like")
+    usual = (
+        asdict(like) if like else dict.fromkeys(("sensor_offset", "sensor_rise"), [0.0] * sensors)
+    )
+    layout = Layout.of({"along_track": along, **usual, **passes.places})
+    places = list(zip(layout.sensor_offset, layout.sensor_rise, strict=True))
+    if places != sorted(set(places)):
+        raise InputError("sensors must run from port to starboard, and then from low to high")
+    if like and not layout.matches(like):
+        raise InputError(f"the passes have {layout}, and the layout {like}")
+    return layout
+
+
+def _per_record(facts: dict[str, Array], earth: Earth | None, records: int) -> dict[str, Array]:
+    columns = dict(facts)
+    for name, span in _SPANS.items():
+        if name.startswith("earth_") and earth is not None:
+            columns[name] = np.full(records, getattr(earth, name.removeprefix("earth_")))
+        if name not in columns:
+            hint = "; give the site's field with --earth NT,INC,DEC" * name.startswith("earth_")
+            raise InputError(f"{name} is missing{hint}")
+        span.check(name, columns[name])
+    if "label" in columns:
+        words = [word.strip().lower() for word in columns["label"]]
+        for word in sorted(set(words) - _LABELS.keys()):
+            raise InputError(f"label must be 1 or uxo, or else 0 or clutter, not '{word[:40]}'")
+        columns["label"] = np.array([_LABELS[word] for word in words], np.int8)
+        columns.setdefault("family", np.array(["clutter", "uxo"], object)[columns["label"]])
+    ids = columns.get("object_id", np.arange(records))
+    if "" in ids.tolist():
+        raise InputError("object_id is empty for some passes; give it for all or for none")
+    try:
+        columns["object_id"] = ids.astype(np.int64)
+    except (ValueError, OverflowError):
+        columns["object_id"] = np.unique(ids, return_inverse=True)[1]
+        columns["object_name"] = ids
+    return columns
+
+
+def _resampled(passes: MeasuredPasses, layout: Layout) -> Array:
+    if len(passes.traces) * layout.readings * 4 > limits.MAX_BYTES_IN_MEMORY:
+        raise InputError(f"the passes need over {limits.MAX_BYTES_IN_MEMORY / 1e9:g} GB of memory")
+    wanted = np.array(layout.along_track)
+    readings = np.array(
+        [[_trace_at(wanted, *trace) for trace in traces] for traces in passes.traces], np.float32
+    )
+    if np.isnan(readings).any(axis=(1, 2)).all():
+        raise InputError(
+            f"no pass covers {wanted[0]:g} to {wanted[-1]:g} m without gaps; along_track is in "
+            "metres from the middle of the anomaly"
+        )
+    if abs(level := np.nanmedian(readings)) > limits.EARTH_INTENSITY.low:
+        raise InputError(
+            f"total_anomaly is about {level:,.0f} nT, as a total field is; subtract the background"
+        )
+    return readings
+
+
+def _trace_at(wanted: Array, along: Array | None, values: Array) -> Array:
+    """Return one sensor's readings at `wanted`, with NaN where none is near."""
+    from scipy.interpolate import CubicSpline
+
+    values = np.where(np.isfinite(values), values, np.nan)
+    if along is None and len(values) != len(wanted):
+        raise InputError(
+            f"the passes have {len(values)} samples, not {len(wanted)}; give along_track"
+        )
+    if along is None or (len(along) == len(wanted) and abs(along - wanted).max() <= TOLERANCE):
+        return values
+    along, values = along[~np.isnan(values)], values[~np.isnan(values)]
+    if len(along) < 4:
+        return np.full(len(wanted), np.nan)
+    steps = np.diff(along)
+    step = steps[np.searchsorted(along, wanted).clip(1, len(steps)) - 1]
+    # Half a step past either end is still within the last reading's reach.
+    usual = np.median(steps)
+    inside = (wanted >= along[0] - usual / 2) & (wanted <= along[-1] + usual / 2)
+    near = inside & (step <= _LONGEST_STEP * usual)
+    return np.where(near, CubicSpline(along, values)(wanted), np.nan)

@@ -1,0 +1,59 @@
+"""From scores to calibrated probabilities, thresholds and intervals."""
+
+import numpy as np
+from scipy import special, stats
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_curve
+
+from ..core.arrays import Array, Values
+
+#: Each end of a 95% interval leaves out this much.
+_TAIL = 0.025
+#: Log-odds beyond this say nothing more, and would let one outlier bend the calibration.
+MAX_LOG_ODDS = 16.0
+
+
+def interval(share: Values, objects: Values) -> tuple[Array, Array]:
+    """Return the Clopper–Pearson 95% interval of a share that was seen among so many objects.
+
+    Objects are counted and not records, as passes over one object are not independent.
+    """
+    hits, misses = share * np.asarray(objects), (1 - share) * np.asarray(objects)
+    low = np.where(hits > 0, stats.beta.ppf(_TAIL, hits, misses + 1), 0)
+    return low, np.where(misses > 0, stats.beta.isf(_TAIL, hits + 1, misses), 1)
+
+
+def objects_needed(recall: float) -> int:
+    """Return how many UXO must all be found before the interval's low end reaches `recall`."""
+    return int(np.ceil(np.log(_TAIL) / np.log(recall)))
+
+
+def calibration(log_odds: Array, labels: Array) -> tuple[float, float]:
+    """Return Platt's slope and intercept. The slope is positive, so the order stays."""
+    fitted = LogisticRegression().fit(log_odds[:, None].astype(float), labels)
+    if (slope := float(fitted.coef_[0, 0])) > 0.01:
+        return slope, float(fitted.intercept_[0])
+    return 0.01, float(special.logit(labels.mean()) - 0.01 * log_odds.mean())
+
+
+def safe_threshold(probability: Array, labels: Array, objects: Array, recall: float) -> float:
+    """Return the highest threshold whose interval keeps `recall`; 0, dig all, if none does."""
+    found = np.sort(probability[labels == 1])
+    shares = 1 - np.arange(len(found)) / len(found)
+    shares = shares[shares >= recall]
+    allowed = np.count_nonzero(interval(shares, len(np.unique(objects[labels == 1])))[0] >= recall)
+    return _just_under(found[allowed - 1], probability) if allowed else 0.0
+
+
+def balanced_threshold(probability: Array, labels: Array) -> tuple[float, float]:
+    """Return the threshold of the highest balanced accuracy, and that accuracy."""
+    false_alarms, found, thresholds = roc_curve(labels, probability)
+    best = 1 + np.argmax((found - false_alarms)[1:])
+    accuracy = float(1 + found[best] - false_alarms[best]) / 2
+    return _just_under(thresholds[best], probability), accuracy
+
+
+def _just_under(value: float, probability: Array) -> float:
+    """Step into the gap below, so that another machine's rounding cannot flip a tied record."""
+    lower = probability[probability < value * (1 - 1e-5)]
+    return float(value + lower.max()) / 2 if len(lower) else 0.0

@@ -1,0 +1,115 @@
+"""Applying a model to a data set, and scoring it there."""
+
+from typing import Any
+
+import numpy as np
+from pandas import DataFrame
+from xarray import Dataset
+
+from ..core.arrays import Array
+from ..core.errors import InputError
+from ..core.files import PathLike, check_output
+from ..datasets.delimited import write_frame
+from ..datasets.reader import labels_of
+from .identity import objects_of, recognised
+from .inputs import Layout
+from .model import Model, ModelLike, load_model
+from .records import Data, check_classes, opened
+from .scores import Result, recall_by, score, verdicts
+
+#: The diameters in metres that the benchmark calls UXO.
+_SIZE_CLASS = (0.06, 0.2)
+
+
+def predict(
+    model: ModelLike, data: Data, *, output: PathLike | None = None, force: bool = False
+) -> DataFrame:
+    """Return each record's `probability`, its `decision`, and any `reason` to dig regardless.
+
+    With `output` the table is also written as CSV.
+    """
+    if output is not None:
+        check_output(output, force)
+    model = load_model(model)
+    with opened(data, model.judge.vector, labelled=False) as dataset:
+        model.layout.check_same(Layout.of(dataset))
+        found = verdicts(model.judge, dataset)
+        keys = {
+            name: dataset[name].values
+            for name in ("record", "name", "object_id")
+            if name in dataset
+        }
+    decisions = np.array([*model.decisions, "dig"], dtype=object)
+    decision = decisions[np.where(found.reason == "", found.dig, 2)]
+    table = DataFrame(
+        keys | {"probability": found.probability, "decision": decision, "reason": found.reason}
+    )
+    if output is not None:
+        write_frame(table, output, force)
+    return table
+
+
+def evaluate(model: ModelLike, data: Data) -> Result:
+    """Score a model on the objects of `data` that it has not met."""
+    model = load_model(model)
+    with opened(data, model.judge.vector) as dataset:
+        unseen, left_out = scorable(model, dataset)
+        table = labelled_verdicts(model, unseen)
+    uxo = table[(table.label == 1) & (table.reason == "")]
+    summary = {
+        **about(model),
+        **score(table, model.card["balanced_threshold"]),
+        "left_out_as_seen": left_out,
+        "recall_by": {key: recall_by(uxo, key) for key in ("family", "size", "altitude")},
+    }
+    return Result("evaluation", summary, table)
+
+
+def about(model: Model) -> dict[str, Any]:
+    """Return what a reader of any result must know of the model."""
+    keys = ("model", "labels", "threats", "safe_threshold", "balanced_threshold")
+    return {key: model.card[key] for key in keys} | {"decisions": list(model.decisions)}
+
+
+def scorable(model: Model, data: Dataset) -> tuple[Dataset, int]:
+    """Return the records that are new to a model, labelled in its terms, and the others' count."""
+    model.layout.check_same(Layout.of(data))
+    seen = recognised(data, model.seen)
+    if seen.all():
+        raise InputError(
+            f"the model was trained on all {len(seen):,} of these records' objects; "
+            "score it on new ones, as from another seed"
+        )
+    data = data.assign(label=("record", _labels_for(model, data)))
+    unseen = data.isel(record=~seen) if seen.any() else data
+    check_classes(unseen, least=1)
+    return unseen, int(seen.sum())
+
+
+def labelled_verdicts(model: Model, data: Dataset) -> DataFrame:
+    """Return the verdicts beside the truth that scores are broken down by."""
+    sides = [data[name].values for name in ("length", "diameter", "width") if name in data]
+    return verdicts(model.judge, data).assign(
+        **{name: data[name].values for name in ("record", "label", "family", "altitude")},
+        object=objects_of(data),
+        size=np.fmax.reduce(sides) if sides else np.nan,
+    )
+
+
+def _labels_for(model: Model, data: Dataset) -> Array:
+    labels = data["label"].values
+    if labels_of(data) == model.card["labels"]:
+        return labels
+    if model.card["labels"] == "ordnance":
+        raise InputError(
+            "the data has the benchmark's size-class labels, which call small and large shells "
+            "clutter, and the model was taught all ordnance; use data such as seabed-field's"
+        )
+    if "diameter" not in data:
+        raise InputError(
+            "the model is a benchmark model of the 60–200 mm class, and measured passes have no "
+            "diameters to score it by; train on seabed-field"
+        )
+    diameter, is_shell = data["diameter"].values, np.isin(data["shape"], ("projectile", "cylinder"))
+    is_shell &= data["length"].values > diameter  # a flat cylinder is a mine
+    return labels * (is_shell & (diameter >= _SIZE_CLASS[0]) & (diameter <= _SIZE_CLASS[1]))

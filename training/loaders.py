@@ -1,0 +1,119 @@
+"""PyTorch data sets, over a file and over a recipe. Both are right with any number of workers."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import torch
+from torch import Tensor, distributed
+from torch.utils.data import Dataset, IterableDataset, get_worker_info
+
+from ..core.arrays import Array
+from ..core.errors import InputError, suggestion
+from ..core.files import PathLike
+from ..datasets import open_dataset
+from ..datasets.generation import Job, chunk_size
+from ..datasets.recipe_file import RecipeLike
+from .feed import private_seed
+
+#: A record's variables by name. Floats are float32, and whole numbers int64.
+Item = dict[str, Tensor]
+
+USUAL_VARIABLES = ("total_anomaly", "altitude", "heading", "label")
+_RECORDS_AT_A_TIME = 4096
+
+
+class FileDataset(Dataset[Item]):
+    """The records of a file, read on demand."""
+
+    def __init__(self, path: PathLike, variables: Sequence[str] = USUAL_VARIABLES) -> None:
+        with open_dataset(path) as data:
+            by_record = {str(k): v for k, v in data.variables.items() if v.dims[:1] == ("record",)}
+            self.variables, self._records = _checked(variables, by_record), data.sizes["record"]
+        self.path = Path(path).resolve()
+        self._opened: dict[int, list[Any]] = {}
+
+    def __len__(self) -> int:
+        return self._records
+
+    def __getitem__(self, index: int) -> Item:
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Item]:
+        """Read a batch at once, as a `DataLoader` does."""
+        # A handle that crosses a fork corrupts reads, so each process opens its own.
+        if os.getpid() not in self._opened:
+            file = h5py.File(self.path, "r")
+            self._opened = {os.getpid(): [file[name] for name in self.variables]}
+        rows, order = np.unique([range(len(self))[i] for i in indices], return_inverse=True)
+        columns = (column[rows][order] for column in self._opened[os.getpid()])
+        return list(_items(dict(zip(self.variables, columns, strict=True))))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_opened": {}}
+
+
+class RecipeDataset(IterableDataset[Item]):
+    """Fresh records without end, or `records` of them an epoch.
+
+    No file holds them, whatever its seed. Workers, and the ranks of `torch.distributed`, each
+    take their own. Call `set_epoch` before each epoch for new ones.
+    """
+
+    def __init__(
+        self,
+        recipe: RecipeLike = "seabed",
+        records: int | None = None,
+        seed: int | None = None,
+        *,
+        overrides: Mapping[str, Any] | None = None,
+        variables: Sequence[str] = USUAL_VARIABLES,
+    ) -> None:
+        job = Job.of(recipe, records, seed, overrides)
+        self.recipe, self.seed, self.records = job.recipe, job.seed, records
+        self.variables = _checked(variables, job.chunk(range(1)))
+        # In shared memory, so that it reaches workers that persist between epochs.
+        self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # type: ignore[no-untyped-call]
+        is_distributed = distributed.is_available() and distributed.is_initialized()
+        self._rank = distributed.get_rank() if is_distributed else 0
+        self._ranks = distributed.get_world_size() if is_distributed else 1
+
+    def set_epoch(self, epoch: int) -> None:
+        self._epoch.fill_(epoch)
+
+    def __iter__(self) -> Iterator[Item]:
+        worker = get_worker_info()
+        own, workers = (worker.id, worker.num_workers) if worker else (0, 1)
+        part, parts = self._rank * workers + own, self._ranks * workers
+        job = Job(self.recipe, private_seed(self.seed, "loader"), {})
+        size, first = min(_RECORDS_AT_A_TIME, chunk_size(self.recipe)), int(self._epoch) * 2**40
+        if self.records is None:
+            pieces = (
+                range(start, start + size) for start in count(first + part * size, parts * size)
+            )
+        else:
+            start, stop = (first + self.records * edge // parts for edge in (part, part + 1))
+            pieces = (range(at, min(at + size, stop)) for at in range(start, stop, size))
+        for piece in pieces:
+            columns = job.chunk(piece)
+            yield from _items({name: columns[name] for name in self.variables})
+
+
+def _checked(variables: Sequence[str], columns: Mapping[str, Any]) -> tuple[str, ...]:
+    numbers = [name for name, column in columns.items() if column.dtype.kind in "iuf"]
+    for name in variables:
+        if name not in numbers:
+            raise InputError(f"'{name}' is no number of a record; {suggestion(name, numbers)}")
+    return tuple(variables)
+
+
+def _items(columns: Mapping[str, Array]) -> Iterator[Item]:
+    tensors = (
+        torch.tensor(column, dtype=torch.float32 if column.dtype.kind == "f" else torch.int64)
+        for column in columns.values()
+    )
+    return (dict(zip(columns, row, strict=True)) for row in zip(*tensors, strict=True))

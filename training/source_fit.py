@@ -1,0 +1,118 @@
+"""Fitting a source to a pass by linear projection, in operations that ONNX has."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .inputs import Inputs, Layout, field_direction
+from .source_grid import COARSE_CELLS, DIPOLE_TERMS, Grid, source_grid
+
+#: nT. Keeps logarithms and ratios finite for a pass that reads nothing.
+TINY = 1e-6
+
+
+class Pass(NamedTuple):
+    """A pass without its sensors' offsets, mirrored so that the field points forward and right."""
+
+    #: (record, channel, sensor, sample) in nT: the total anomaly, then any vector's components.
+    readings: Tensor
+    #: (record, 3): the field's direction.
+    field: Tensor
+    #: (record, channel, mode), over the amplitude.
+    shape: Tensor
+    #: (record, 1): the norm of the total anomaly's modes, in nT.
+    amplitude: Tensor
+
+
+class Source(NamedTuple):
+    #: (record, 3): starboard, forward and down from the array's centre, in metres.
+    position: Tensor
+    #: (record, channel, term), over the amplitude.
+    terms: Tensor
+    #: (record, 3) in A·m².
+    moment: Tensor
+    #: (record, term): what a point dipole leaves of the terms. It shows extent and elongation.
+    excess: Tensor
+
+
+class SourceFit(nn.Module):
+    """Has no weights to learn: `prepare` fills it from the layout and the range of altitudes."""
+
+    modes: Tensor
+    positions: Tensor
+    harmonics: Tensor
+    dipoles: Tensor
+    search: Tensor
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__()
+        self.layout = layout
+        for name in (*Grid._fields, "search"):
+            self.register_buffer(name, torch.empty(0))
+        offsets, rises, along = map(
+            np.array, (layout.sensor_offset, layout.sensor_rise, layout.along_track)
+        )
+        twins = np.isclose(offsets, -offsets[:, None]) & np.isclose(rises, rises[:, None])
+        self.mirrors = twins.argmax(axis=1).tolist() if twins.any(axis=1).all() else None
+        self.reverses = np.allclose(along, -along[::-1])
+
+    def prepare(self, lowest: float, highest: float) -> None:
+        for name, values in source_grid(self.layout, lowest, highest)._asdict().items():
+            setattr(self, name, torch.tensor(values, dtype=torch.float32).contiguous())
+        self.search = self.harmonics[:, :DIPOLE_TERMS].permute(2, 1, 0).flatten(1).contiguous()
+
+    def canonical(self, inputs: Inputs, vector: bool = False) -> Pass:
+        """Use the symmetries of a pass: a mirror image, or a run backwards, is the same object."""
+        readings, field = inputs["total_anomaly"][:, None], field_direction(inputs)
+        can_flip = field.new_tensor([self.mirrors is not None, self.reverses, False])
+        signs = torch.where(field * can_flip < 0, -1.0, 1.0)
+        if vector:
+            east, north, up = inputs["vector_anomaly"].unbind(1)
+            heading = inputs["heading"][:, None, None] * (np.pi / 180)
+            cos, sin = heading.cos(), heading.sin()
+            turned = torch.stack([cos * east - sin * north, cos * north + sin * east, up], 1)
+            readings = torch.cat([readings, turned * signs[:, :, None, None]], 1)
+        mirrored, backwards = (signs[:, axis, None, None, None] < 0 for axis in (0, 1))
+        if self.mirrors is not None:
+            readings = torch.where(mirrored, readings[:, :, self.mirrors], readings)
+        readings = torch.where(backwards, readings.flip(3), readings)
+        readings = readings - readings.mean(3, keepdim=True)
+        modes = readings.flatten(2) @ self.modes
+        amplitude = length(modes[:, 0]) + TINY
+        return Pass(readings, field * signs, modes / amplitude[:, None], amplitude)
+
+    def best_cells(self, seen: Pass) -> Tensor:
+        """Return the cells (record, 2) whose dipole explains most: anywhere, and straight below."""
+        terms = torch.unflatten(seen.shape[:, 0] @ self.search, 1, (DIPOLE_TERMS, -1))
+        explained = terms.square_().sum(1)
+        below = explained[:, COARSE_CELLS:].argmax(1) + COARSE_CELLS
+        return torch.stack([explained.argmax(1), below], 1)
+
+    def source(self, seen: Pass, cell: Tensor) -> Source:
+        """Fit a source in each record's `cell`."""
+        terms = seen.shape @ self.harmonics.index_select(0, cell).mT
+        tensor = torch.unflatten(self.dipoles.index_select(0, cell), 2, (3, 3))
+        design = (tensor * seen.field[:, None, None]).sum(3)
+        scale = length(design.flatten(1)) + TINY
+        design = design / scale[:, None]
+        moment = _least_squares(design, terms[:, 0, :DIPOLE_TERMS])
+        unexplained = terms[:, 0, :DIPOLE_TERMS] - (design * moment[:, None]).sum(2)
+        excess = torch.cat([unexplained, terms[:, 0, DIPOLE_TERMS:]], 1)
+        position = self.positions.index_select(0, cell)
+        return Source(position, terms, moment * (seen.amplitude / scale), excess)
+
+
+def length(vectors: Tensor) -> Tensor:
+    """Return the norms (record, 1) of (record, n)."""
+    return vectors.square().sum(1, keepdim=True).sqrt()
+
+
+def _least_squares(design: Tensor, target: Tensor) -> Tensor:
+    """Solve for three unknowns, slightly damped, by Cramer's rule: ONNX has no solver."""
+    normal = design.mT @ design + 1e-4 * torch.eye(3, device=design.device)
+    second, third = normal.roll(-1, 1), normal.roll(-2, 1)
+    adjugate = second.roll(-1, 2) * third.roll(-2, 2) - second.roll(-2, 2) * third.roll(-1, 2)
+    determinant = (adjugate[:, 0] * normal[:, 0]).sum(1, keepdim=True)
+    return (adjugate * (design * target[:, :, None]).sum(1)[:, None]).sum(2) / determinant

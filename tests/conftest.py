@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import uxotwin
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -28,12 +30,46 @@ def empty_cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+def shared(name):
+    folder = Path(__file__).resolve().parents[2] / "shared" / name
+    if not folder.exists():
+        pytest.skip(f"the shared files are not at {folder}")
+    return folder
+
+
 @pytest.fixture(scope="session")
 def reference():
-    folder = Path(__file__).resolve().parents[2] / "shared" / "reference"
-    if not folder.exists():
-        pytest.skip(f"the reference values are not at {folder}")
-    return folder
+    return shared("reference")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    return shared("data")
+
+
+@pytest.fixture(scope="session")
+def seabed():
+    return uxotwin.generate("seabed", 8000, seed=1)
+
+
+@pytest.fixture(scope="session")
+def fresh():
+    return uxotwin.generate("seabed", 6000, seed=2)
+
+
+@pytest.fixture(scope="session")
+def physics(seabed):
+    return uxotwin.train(seabed, epochs=14, width=64)
+
+
+@pytest.fixture(scope="session")
+def field_data():
+    return uxotwin.generate("seabed-field", 2000, seed=3)
+
+
+@pytest.fixture(scope="session")
+def field_model(field_data):
+    return uxotwin.train(field_data, epochs=3, width=32, exclude="81mm-mortar", recall=0.9)
 
 
 class Command:

@@ -1,9 +1,7 @@
 """From scores to calibrated probabilities, thresholds and intervals."""
 
 import numpy as np
-from scipy import special, stats
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_curve
+from scipy import special
 
 from ..core.arrays import Array, Values
 
@@ -19,8 +17,8 @@ def interval(share: Values, objects: Values) -> tuple[Array, Array]:
     Objects are counted and not records, as passes over one object are not independent.
     """
     hits, misses = share * np.asarray(objects), (1 - share) * np.asarray(objects)
-    low = np.where(hits > 0, stats.beta.ppf(_TAIL, hits, misses + 1), 0)
-    return low, np.where(misses > 0, stats.beta.isf(_TAIL, hits + 1, misses), 1)
+    low = np.where(hits > 0, special.betaincinv(hits, misses + 1, _TAIL), 0)
+    return low, np.where(misses > 0, special.betaincinv(hits + 1, misses, 1 - _TAIL), 1)
 
 
 def objects_needed(recall: float) -> int:
@@ -30,6 +28,8 @@ def objects_needed(recall: float) -> int:
 
 def calibration(log_odds: Array, labels: Array) -> tuple[float, float]:
     """Return Platt's slope and intercept. The slope is positive, so the order stays."""
+    from sklearn.linear_model import LogisticRegression
+
     fitted = LogisticRegression().fit(log_odds[:, None].astype(float), labels)
     if (slope := float(fitted.coef_[0, 0])) > 0.01:
         return slope, float(fitted.intercept_[0])
@@ -47,6 +47,8 @@ def safe_threshold(probability: Array, labels: Array, objects: Array, recall: fl
 
 def balanced_threshold(probability: Array, labels: Array) -> tuple[float, float]:
     """Return the threshold of the highest balanced accuracy, and that accuracy."""
+    from sklearn.metrics import roc_curve
+
     false_alarms, found, thresholds = roc_curve(labels, probability)
     best = 1 + np.argmax((found - false_alarms)[1:])
     accuracy = float(1 + found[best] - false_alarms[best]) / 2

@@ -19,6 +19,8 @@ from .scores import Result, recall_by, score, verdicts
 
 #: The diameters in metres that the benchmark calls UXO.
 _SIZE_CLASS = (0.06, 0.2)
+#: Its shortest UXO, in metres. A shorter cylinder is a mine, not a projectile.
+_SHORTEST = 0.24
 
 
 def predict(
@@ -110,6 +112,8 @@ def _labels_for(model: Model, data: Dataset) -> Array:
             "the model is a benchmark model of the 60–200 mm class, and measured passes have no "
             "diameters to score it by; train on seabed-field"
         )
-    diameter, is_shell = data["diameter"].values, np.isin(data["shape"], ("projectile", "cylinder"))
-    is_shell &= data["length"].values > diameter  # a flat cylinder is a mine
+    diameter, shape = data["diameter"].values, data["shape"].values
+    is_shell = (shape == "projectile") | (shape == "cylinder") & (
+        data["length"].values >= _SHORTEST
+    )
     return labels * (is_shell & (diameter >= _SIZE_CLASS[0]) & (diameter <= _SIZE_CLASS[1]))

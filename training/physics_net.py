@@ -7,9 +7,9 @@ from .inputs import Inputs, Standardise
 from .source_fit import TINY, Pass, Source, SourceFit, length
 from .source_grid import ALL_TERMS, DIPOLE_TERMS, OFFSET_TERMS
 
-_LAYERS = 4
-#: Excess terms are linear up to a hundredth of the amplitude, and logarithmic beyond.
-_EXCESS_GAIN = 100.0
+_LAYERS = 3
+#: Excess terms are linear up to 0.3% of the amplitude, and logarithmic beyond.
+_EXCESS_GAIN = 300.0
 _OF_A_PASS, _OF_A_SOURCE = 9, 17 + ALL_TERMS
 
 
@@ -56,6 +56,6 @@ def _described(source: Source, seen: Pass, altitude: Tensor) -> list[Tensor]:
         (direction * seen.field).sum(1, keepdim=True),
         terms[:, :DIPOLE_TERMS],
         (_EXCESS_GAIN * source.excess).asinh(),
-        (torch.cat(left, 1) + 1e-4).log(),
+        (torch.cat(left, 1) + 1e-6).log(),
         source.terms[:, 1:, :OFFSET_TERMS].flatten(1),
     ]

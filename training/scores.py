@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from pandas import Categorical, DataFrame
-from sklearn import metrics
 
 from .decisions import interval
 from .guard import REASONS
@@ -50,6 +49,8 @@ def score(table: DataFrame, balanced_threshold: float) -> dict[str, Any]:
 
 def accuracy_scores(table: DataFrame, threshold: float) -> dict[str, float | None]:
     """Return the scores at the balanced threshold, and those that need none; or None for each."""
+    from sklearn import metrics
+
     labels, probability = table.label.to_numpy(), table.probability.fillna(1).to_numpy()
     called = probability >= threshold
     measures: dict[str, Callable[[], Any]] = {

@@ -61,7 +61,7 @@ class SourceFit(nn.Module):
     def prepare(self, lowest: float, highest: float) -> None:
         for name, values in source_grid(self.layout, lowest, highest)._asdict().items():
             setattr(self, name, torch.tensor(values, dtype=torch.float32).contiguous())
-        self.search = self.harmonics[:, :DIPOLE_TERMS].permute(2, 1, 0).flatten(1).contiguous()
+        self.search = self.harmonics[:, :DIPOLE_TERMS].permute(1, 2, 0).contiguous()
 
     def canonical(self, inputs: Inputs, vector: bool = False) -> Pass:
         """Use the symmetries of a pass: a mirror image, or a run backwards, is the same object."""
@@ -85,8 +85,11 @@ class SourceFit(nn.Module):
 
     def best_cells(self, seen: Pass) -> Tensor:
         """Return the cells (record, 2) whose dipole explains most: anywhere, and straight below."""
-        terms = torch.unflatten(seen.shape[:, 0] @ self.search, 1, (DIPOLE_TERMS, -1))
-        explained = terms.square_().sum(1)
+        # A term at a time, so that the sums stay in the processor's cache.
+        terms = (seen.shape[:, 0] @ each for each in self.search)
+        explained = next(terms).square_()
+        for term in terms:
+            explained.addcmul_(term, term)
         below = explained[:, COARSE_CELLS:].argmax(1) + COARSE_CELLS
         return torch.stack([explained.argmax(1), below], 1)
 

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from . import accuracy, any_shape, solver_race, speed
+from . import accuracy, any_shape, classifier_speed, classifiers, solver_race, speed
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -22,6 +22,15 @@ BENCHMARKS = {
         speed.kernel,
         speed.generation,
         speed.other_presets,
+        classifier_speed.default_training,
+        classifiers.classifier_scores,
+        classifiers.classifier_resilience,
+        classifiers.unseen_munitions,
+        classifiers.augmentation_gain,
+        classifiers.cnn_ablations,
+        classifier_speed.time_to_the_cnns_accuracy,
+        classifier_speed.onnx_latency,
+        classifier_speed.classifier_commands,
     )
 }
 

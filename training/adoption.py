@@ -52,7 +52,7 @@ def adopt(
     vector = "vector_anomaly" in getattr(network, "sources", dataset)
     settings = Settings(recall=recall, vector=vector)
     judge = new_judge(settings, layout, network)
-    judge.guard.fit.prepare(float(taught["altitude"].min()), float(taught["altitude"].max()))
+    judge.guard.fit.prepare(taught["altitude"].values)
     teach_guard(judge, taught)
     (scores,) = judge.over(held_out, network.scores)
     network.gives_probabilities.fill_(bool(((scores >= 0) & (scores <= 1)).all()))

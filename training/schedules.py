@@ -13,8 +13,8 @@ from torch import nn
 
 from .feed import Feed
 
-#: Our model's default budget on a stream: about five minutes on two cores.
-_STREAM_RECORDS = 6_000_000
+#: Our model's default budget: about five minutes on two cores.
+_RECORDS_TO_SEE = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -70,15 +70,14 @@ def schedule_for(feed: Feed, fine_tuning: bool) -> Schedule:
         return PaperSchedule(epochs or 120, 512, 0.01)
     if feed.settings.model == "cnn":
         return PaperSchedule(epochs or 20, 512, 0.001)
-    batch = min(1024, max(32, records // 32))
+    batch = min(512, max(32, records // 32))
     if fine_tuning:
         return CosineSchedule(epochs or 20, batch, 2e-3 if feed.stream else 3e-4, 0.01)
+    enough = math.ceil(_RECORDS_TO_SEE / records)
     if feed.stream:
-        return CosineSchedule(
-            epochs or min(180, math.ceil(_STREAM_RECORDS / records)), 1024, 8e-3, 0.02
-        )
+        return CosineSchedule(epochs or min(300, enough), 1024, 0.012, 0.02)
     # A file's records come round again, so the weights need holding back.
-    return CosineSchedule(epochs or min(30, math.ceil(_STREAM_RECORDS / records)), batch, 8e-3, 0.2)
+    return CosineSchedule(epochs or min(30, enough), batch, 0.012, 0.2)
 
 
 def _epochs_since_best(losses: Sequence[float]) -> int:

@@ -47,7 +47,7 @@ class Settings:
     vector: bool = False
     epochs: int | None = None
     stream: bool | None = None
-    width: int = 192
+    width: int = 160
     blocks: int = 2
     filters: Sequence[int] = ()
     meta: bool = True

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..core.arrays import Array
 from .inputs import Inputs, Layout, field_direction
 from .source_grid import COARSE_CELLS, DIPOLE_TERMS, Grid, source_grid
 
@@ -58,7 +59,9 @@ class SourceFit(nn.Module):
         self.mirrors = twins.argmax(axis=1).tolist() if twins.any(axis=1).all() else None
         self.reverses = np.allclose(along, -along[::-1])
 
-    def prepare(self, lowest: float, highest: float) -> None:
+    def prepare(self, altitudes: Array) -> None:
+        # To the centimetre, so that the folds of one file share a grid.
+        lowest, highest = np.round([altitudes.min(), altitudes.max()], 2).tolist()
         for name, values in source_grid(self.layout, lowest, highest)._asdict().items():
             setattr(self, name, torch.tensor(values, dtype=torch.float32).contiguous())
         self.search = self.harmonics[:, :DIPOLE_TERMS].permute(1, 2, 0).contiguous()

@@ -4,6 +4,7 @@ Whatever the Earth's field, a compact source's anomaly is a sum of solid harmoni
 degree 2 for its dipole, and those of degrees 3 and 4 for its offset and its extent.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,7 @@ def mode_count(layout: Layout) -> int:
     return min(sensors * (samples - 1), 24 + 8 * sensors, 96)
 
 
+@lru_cache(maxsize=2)
 def source_grid(layout: Layout, lowest: float, highest: float) -> Grid:
     """Return the grid for passes at altitudes from `lowest` to `highest` metres."""
     sunk = -min(layout.sensor_rise)

@@ -159,11 +159,10 @@ def _split(data: Dataset, settings: Settings, base: Model | None) -> tuple[Datas
 
 
 def _untrained(feed: Feed) -> Judge:
-    altitude = feed.data["altitude"].values
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(feed.settings.seed)
         judge = new_judge(feed.settings, Layout.of(feed.data)).eval()
-    judge.guard.fit.prepare(altitude.min(), altitude.max())
+    judge.guard.fit.prepare(feed.data["altitude"].values)
     if not isinstance(judge.network, Classical):
         sample = next(feed.pieces(1 if feed.stream else 0))
         if feed.settings.model == "cnn":  # only its meta-features are scaled

@@ -45,7 +45,7 @@ def on_fresh(model: Model, preset: str = "seabed") -> Result:
 
 
 def rejected_at(result: Result, recall: float) -> float:
-    """Return the share of clutter under the best threshold for this recall on these very records."""
+    """Return the share of clutter under the best threshold for this recall on these records."""
     table = result.records[result.records.reason == ""]
     uxo, clutter = (table.probability[table.label == label] for label in (1, 0))
     return float((clutter < np.quantile(uxo, 1 - recall, method="lower")).mean())

@@ -141,7 +141,11 @@ def predict(
         caution(loaded.card),
         f"Wrote {output}" if output else "Pass -o FILE for each record's.",
     ]
-    report(result | found | {"labels": loaded.card["labels"]}, "\n".join(lines), as_json)
+    report(
+        result | found | {key: loaded.card[key] for key in ("labels", "threats")},
+        "\n".join(lines),
+        as_json,
+    )
 
 
 def export(

@@ -64,6 +64,11 @@ def test_quieter_data_than_the_trainings_keeps_the_recall(physics):
         assert uxotwin.evaluate(physics, quiet)["with_unfamiliar_dug"]["recall"] >= 0.99
 
 
+def test_a_pass_slightly_off_its_line_does_not_lose_the_object(physics):
+    astray = uxotwin.generate(records=3000, seed=7, overrides={"track.lateral_offset": [-0.3, 0.3]})
+    assert uxotwin.evaluate(physics, astray)["with_unfamiliar_dug"]["recall"] > 0.96
+
+
 def test_the_words_of_a_decision(physics, fresh, field_model, field_data):
     assert set(uxotwin.predict(field_model, field_data).decision) == {"dig", "lower priority"}
     table = uxotwin.predict(physics, fresh)
@@ -107,6 +112,8 @@ def clipped(readings):
         (readings_changed(lambda readings: readings * 1e-3), "amplitude out of range"),
         (readings_changed(lambda readings: readings * 1e30), "amplitude out of range"),
         (readings_changed(lambda readings: readings + np.roll(readings, 35, 2)), "poorly fitted"),
+        (readings_changed(lambda readings: np.roll(readings, 12, 2)), "position|poorly fitted"),
+        (lambda data: uxotwin.rebuild(data, clean=True), "noise out of range"),
         (with_value(60, np.s_[:, 1, 8]), "poorly fitted"),
     ],
 )

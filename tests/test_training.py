@@ -79,7 +79,7 @@ def test_the_stream_has_its_own_seeds_and_obeys_exclusions(seabed, monkeypatch):
 
 def test_each_epoch_of_a_stream_is_new(seabed):
     settings = Settings()
-    feed = Feed(seabed, stream_of(stream_recipe(seabed, settings), seabed, 0), settings)
+    feed = Feed(seabed, stream_of(stream_recipe(seabed, settings), seabed, settings), settings)
     altitudes = [piece["altitude"] for epoch in range(3) for piece in feed.pieces(epoch)]
     assert len(np.unique(np.concatenate(altitudes))) == 8000 + 2 * 8192
 

@@ -17,6 +17,7 @@ from ..datasets.sampling import draw_truth
 from ..datasets.truth import Truth
 from ..solvers.responses import UNCOMPRESSED
 from ..twin.distortions import distort_at_random
+from ..twin.tracks import OccasionalStray
 from .inputs import input_names, readings_of, with_readings
 from .settings import Settings
 
@@ -81,12 +82,13 @@ def stream_recipe(data: Dataset, settings: Settings) -> Recipe | None:
         return None
 
 
-def stream_of(recipe: Recipe, training: Dataset, seed: int) -> Job:
+def stream_of(recipe: Recipe, training: Dataset, settings: Settings) -> Job:
     """Return endless records of the families in `training`."""
     absent = recipe.families.keys() - set(training["family"].values)
     kept = {k: v for k, v in recipe.to_table()["families"].items() if k not in absent}
     narrowed = load_recipe(recipe, {"families": kept})
-    return Job(narrowed, private_seed(seed, "stream"), {})
+    parts = {"stray": OccasionalStray()} if settings.distorts else {}
+    return Job(narrowed, private_seed(settings.seed, "stream"), parts)
 
 
 def private_seed(seed: int, purpose: str) -> int:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from .inputs import Inputs, Standardise
-from .source_fit import TINY, Pass, Source, SourceFit, length
+from .source_fit import TINY, Pass, Source, SourceFit, length, roughness
 from .source_grid import ALL_TERMS, DIPOLE_TERMS, OFFSET_TERMS
 
 _LAYERS = 3
@@ -33,11 +33,13 @@ class PhysicsNet(nn.Module):
 
     def features(self, inputs: Inputs) -> Tensor:
         seen = self.fit.canonical(inputs, self.vector)
-        total, altitude = seen.readings[:, 0], inputs["altitude"][:, None]
-        bends = total[..., 2:] + total[..., :-2] - 2 * total[..., 1:-1]
-        roughness, amplitude = (length(bends.flatten(1)) + TINY).log(), seen.amplitude.log()
+        altitude, amplitude, rough = (
+            inputs["altitude"][:, None],
+            seen.amplitude.log(),
+            roughness(seen),
+        )
         columns = [seen.field, altitude, inputs["earth_intensity"][:, None].log()]
-        columns += [amplitude, amplitude + 3 * altitude.log(), roughness, roughness - amplitude]
+        columns += [amplitude, amplitude + 3 * altitude.log(), rough, rough - amplitude]
         for cell in self.fit.best_cells(seen).unbind(1):
             columns += _described(self.fit.source(seen, cell), seen, altitude)
         return torch.cat(columns, 1)
@@ -47,7 +49,7 @@ def _described(source: Source, seen: Pass, altitude: Tensor) -> list[Tensor]:
     size = length(source.moment) + TINY
     direction, terms = source.moment / size, source.terms[:, 0]
     by_degree = source.excess.tensor_split([DIPOLE_TERMS, OFFSET_TERMS], 1)
-    left = [length(each).square() for each in by_degree] + [(1 - length(terms).square()).relu()]
+    left = [length(each).square() for each in by_degree] + [source.beyond]
     return [
         source.position[:, :2],
         source.position[:, 2:] - altitude,

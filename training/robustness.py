@@ -47,7 +47,7 @@ def resilience(
             {
                 "distortion": name,
                 "level": level,
-                "trained_on": kind.trained_on and model.card["distorted"],
+                "trained_on": kind.chance > 0 and model.card["distorted"],
                 **scores,
                 "accuracy_lost": clean["balanced_accuracy"] - scores["balanced_accuracy"],
             }

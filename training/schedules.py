@@ -14,7 +14,7 @@ from torch import nn
 from .feed import Feed
 
 #: Our model's default budget: about five minutes on two cores.
-_RECORDS_TO_SEE = 10_000_000
+_RECORDS_TO_SEE = 9_000_000
 
 
 @dataclass(frozen=True)

@@ -36,10 +36,16 @@ class Source(NamedTuple):
     moment: Tensor
     #: (record, term): what a point dipole leaves of the terms. It shows extent and elongation.
     excess: Tensor
+    #: (record, 1): the share of the squared amplitude that none of the terms explains.
+    beyond: Tensor
 
 
 class SourceFit(nn.Module):
-    """Has no weights to learn: `prepare` fills it from the layout and the range of altitudes."""
+    """Has no weights to learn: `prepare` fills it from the layout and the range of altitudes.
+
+    Outside training it projects in float64. In float32, rounding would choose between neighbouring
+    cells, and two machines would give different probabilities.
+    """
 
     modes: Tensor
     positions: Tensor
@@ -70,7 +76,7 @@ class SourceFit(nn.Module):
         """Use the symmetries of a pass: a mirror image, or a run backwards, is the same object."""
         readings, field = inputs["total_anomaly"][:, None], field_direction(inputs)
         can_flip = field.new_tensor([self.mirrors is not None, self.reverses, False])
-        signs = torch.where(field * can_flip < 0, -1.0, 1.0)
+        signs = torch.where(field * can_flip < -1e-6, -1.0, 1.0)
         if vector:
             east, north, up = inputs["vector_anomaly"].unbind(1)
             heading = inputs["heading"][:, None, None] * (np.pi / 180)
@@ -81,16 +87,19 @@ class SourceFit(nn.Module):
         if self.mirrors is not None:
             readings = torch.where(mirrored, readings[:, :, self.mirrors], readings)
         readings = torch.where(backwards, readings.flip(3), readings)
+        readings = readings if self.training else readings.double()
         readings = readings - readings.mean(3, keepdim=True)
-        modes = readings.flatten(2) @ self.modes
+        modes = readings.flatten(2) @ self.modes.to(readings)
         amplitude = length(modes[:, 0]) + TINY
-        return Pass(readings, field * signs, modes / amplitude[:, None], amplitude)
+        return Pass(readings.float(), field * signs, modes / amplitude[:, None], amplitude.float())
 
     def best_cells(self, seen: Pass) -> Tensor:
         """Return the cells (record, 2) whose dipole explains most: anywhere, and straight below."""
         # A term at a time, so that the sums stay in the processor's cache.
-        terms = (seen.shape[:, 0] @ each for each in self.search)
-        explained = next(terms).square_()
+        terms = (seen.shape[:, 0] @ each for each in self.search.to(seen.shape))
+        # A lone sensor cannot tell left from right, so a slight preference settles such ties.
+        preference = torch.linspace(1e-9, 0, len(self.positions)).to(seen.shape)
+        explained = next(terms).square_().add_(preference)
         for term in terms:
             explained.addcmul_(term, term)
         below = explained[:, COARSE_CELLS:].argmax(1) + COARSE_CELLS
@@ -98,7 +107,9 @@ class SourceFit(nn.Module):
 
     def source(self, seen: Pass, cell: Tensor) -> Source:
         """Fit a source in each record's `cell`."""
-        terms = seen.shape @ self.harmonics.index_select(0, cell).mT
+        terms = seen.shape @ self.harmonics.index_select(0, cell).to(seen.shape).mT
+        beyond = (1 - terms[:, 0].square().sum(1, keepdim=True)).float().relu()
+        terms = terms.float()
         tensor = torch.unflatten(self.dipoles.index_select(0, cell), 2, (3, 3))
         design = (tensor * seen.field[:, None, None]).sum(3)
         scale = length(design.flatten(1)) + TINY
@@ -107,12 +118,19 @@ class SourceFit(nn.Module):
         unexplained = terms[:, 0, :DIPOLE_TERMS] - (design * moment[:, None]).sum(2)
         excess = torch.cat([unexplained, terms[:, 0, DIPOLE_TERMS:]], 1)
         position = self.positions.index_select(0, cell)
-        return Source(position, terms, moment * (seen.amplitude / scale), excess)
+        return Source(position, terms, moment * (seen.amplitude / scale), excess, beyond)
 
 
 def length(vectors: Tensor) -> Tensor:
     """Return the norms (record, 1) of (record, n)."""
     return vectors.square().sum(1, keepdim=True).sqrt()
+
+
+def roughness(seen: Pass) -> Tensor:
+    """Return the logarithm (record, 1) of the second differences' norm, which is mostly noise."""
+    total = seen.readings[:, 0]
+    bends = total[..., 2:] + total[..., :-2] - 2 * total[..., 1:-1]
+    return (length(bends.flatten(1)) + TINY).log()
 
 
 def _least_squares(design: Tensor, target: Tensor) -> Tensor:

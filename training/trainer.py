@@ -87,7 +87,7 @@ def fit_model(
     training, held_out = _split(data, settings, base)
     familiar, stream = training, None
     if recipe:
-        stream = stream_of(recipe, training, settings.seed)
+        stream = stream_of(recipe, training, settings)
         # A small file would leave the thresholds loose and the guard's ranges narrow.
         if held_out["label"].sum() < 5 * objects_needed(settings.recall):
             extra = fresh_records(stream, 20 * objects_needed(settings.recall), "held out")

@@ -55,32 +55,43 @@ def add_ripple(readings: Array, level: Values, draws: Draws) -> Array:
     return readings + _size(readings, level) * wave
 
 
+def mismatch_sensors(readings: Array, level: Values, draws: Draws) -> Array:
+    """Blend each sensor with its neighbours, much as when the array is tilted or off its line.
+
+    `level` is the standard deviation of the shift, in sensor spacings.
+    """
+    sensors = readings.shape[2]
+    change = draws.named("blend").normal(1, sensors, sensors, scale=0.26 / sensors**0.5) @ readings
+    if sensors > 1:
+        slope = np.gradient(readings, axis=2, edge_order=2 if sensors > 2 else 1)
+        change += slope * draws.named("shift").normal(1, 1, 1)
+    return readings + np.reshape(level, (-1, 1, 1, 1)).astype(np.float32) * change
+
+
 class Distortion(NamedTuple):
     apply: Callable[[Array, Values, Draws], Array]
     #: The level that changes nothing, and then those that are tested.
     levels: tuple[float, ...]
-    #: False for the kind that is kept back, to test a model on what it never met.
-    trained_on: bool = True
+    #: How often it strikes a training record. One kind never does, so that it can test a model.
+    chance: float = 0.2
 
 
 DISTORTIONS = {
     "noise": Distortion(add_noise, (0, 0.01, 0.05, 0.1, 0.2)),
     "time_warp": Distortion(warp_time, (1, 1.1, 1.25, 1.5)),
     "drift": Distortion(add_drift, (0, 0.01, 0.05, 0.1, 0.2)),
-    "ripple": Distortion(add_ripple, (0, 0.01, 0.05, 0.1, 0.2), trained_on=False),
+    "ripple": Distortion(add_ripple, (0, 0.01, 0.05, 0.1, 0.2), chance=0),
 }
-
-#: How often each kind strikes a training record. A record may get several.
-_CHANCE = 0.2
+_IN_TRAINING = DISTORTIONS | {"mismatch": Distortion(mismatch_sensors, (0, 0.25), chance=0.1)}
 
 
 def distort_at_random(readings: Array, draws: Draws) -> Array:
     """Return a copy in which about half of the records are distorted, mostly mildly."""
     result = readings.copy()
-    for name, (apply, (least, *_, most), trained_on) in DISTORTIONS.items():
-        share = draws.named(f"{name} level").uniform() / _CHANCE
-        if trained_on and len(rows := np.flatnonzero(share < 1)):
-            level = least + 1.2 * (most - least) * share[rows] ** 2
+    for name, (apply, (least, *_, most), chance) in _IN_TRAINING.items():
+        luck = draws.named(f"{name} level").uniform()
+        if len(rows := np.flatnonzero(luck < chance)):
+            level = least + 1.2 * (most - least) * (luck[rows] / chance) ** 2
             result[rows] = apply(result[rows], level, draws.take(rows).named(name))
     return result
 

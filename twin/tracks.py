@@ -56,3 +56,27 @@ class NavigationError(_Smooth, PositionError):
 
     def __call__(self, passes: Passes, draws: Draws) -> Array:
         return np.stack([self.process(passes, draws.named(axis)) for axis in "xyz"], axis=1)
+
+
+class OccasionalStray(TrackError):
+    """Puts one pass in seven somewhat off its line, and makes it waver.
+
+    A model that has met only perfect tracks takes a miss of a hand's width for another object.
+    """
+
+    #: Over the altitude, at the most: to starboard, forward and up.
+    _MISS, _WAVER = (0.22, 0.09, 0.07), (0.09, 0.0, 0.045)
+
+    def __call__(self, passes: Passes, draws: Draws) -> Array:
+        shifts = np.zeros((len(draws), 3, len(passes.along_track)), np.float32)
+        share = 7 * draws.named("share").uniform()
+        if not len(rows := np.flatnonzero(share < 1)):
+            return shifts
+        altitude, wavers = passes.altitude[rows], draws.take(rows).named("wavers").uniform() < 0.5
+        size = altitude * share[rows] ** 2
+        for axis, (miss, waver) in enumerate(zip(self._MISS, self._WAVER, strict=True)):
+            own = draws.take(rows).named(str(axis))
+            shifts[rows, axis] = own.named("miss").normal(1, scale=miss * size) + own.smooth(
+                passes.along_track, 2 * altitude, waver * size * wavers
+            )
+        return shifts

@@ -25,6 +25,7 @@ BENCHMARKS = {
         classifier_speed.default_training,
         classifiers.classifier_scores,
         classifiers.classifier_resilience,
+        classifiers.other_worlds,
         classifiers.unseen_munitions,
         classifiers.augmentation_gain,
         classifiers.cnn_ablations,

@@ -45,6 +45,30 @@ def classifier_scores() -> Iterator[Figure]:
     yield Figure("Our recall on fresh data", recall, "99%", ours["recall"] >= 0.99)
 
 
+def other_worlds() -> Iterator[Figure]:
+    """Score our models on data that breaks their recipes in ways that a survey does not record."""
+    changes: dict[str, dict[str, Any]] = {
+        "up to 0.2 m off the line": {"track.lateral_offset": [-0.2, 0.2]},
+        "up to 3 m off the line": {"track.lateral_offset": [-3, 3]},
+        "1 to 2 m deep": {"objects.depth": [1, 2]},
+        "a track that wavers 0.3 m, and 0.2 m in height": {
+            "track.wander": 0.3,
+            "track.altitude_change": 0.2,
+        },
+        "no white noise": {"noise.white": 0},
+    }
+    models = {"seabed": trained("physics"), "seabed-field": trained("field", "seabed-field")}
+    for name, change in changes.items():
+        found = []
+        for preset, model in models.items():
+            result = uxotwin.evaluate(
+                model, uxotwin.generate(preset, 20_000, FRESH_SEED, overrides=change)
+            )
+            unfamiliar = result["unfamiliar"]["records"] / 20_000
+            found.append(f"{result['with_unfamiliar_dug']['recall']:.1%} ({unfamiliar:.0%})")
+        yield Figure(f"{name}: recall (unfamiliar) of `seabed`; `seabed-field`", "; ".join(found))
+
+
 def cnn_ablations() -> Iterator[Figure]:
     epochs = 120 if torch.cuda.is_available() else 5
     ablations: dict[str, dict[str, Any]] = {

@@ -40,24 +40,17 @@ def _evaluation(page: Page, result: "Result") -> None:
     page.figure(plots.draw_calibration(judged), "Calibration")
 
     page.heading("Confusion")
-    lower, dig = result["decisions"]
-    rows = [
-        [
-            "",
-            f"safe threshold: {dig}",
-            lower,
-            "balanced threshold: UXO",
-            "clutter",
-            "unfamiliar: dig",
-        ]
-    ]
-    for label, name in ((1, "UXO"), (0, "clutter")):
-        own = judged[judged.label == label]
-        called = own.probability >= result["balanced_threshold"]
-        counts = [each.sum() for each in (own.dig, ~own.dig, called, ~called)]
-        counts.append((everything.label == label).sum() - len(own))
-        rows.append([name, *(f"{count:,}" for count in counts)])
-    page.table(rows)
+    balanced = judged.probability >= result["balanced_threshold"]
+    for name, called, (no, yes) in (
+        ("safe", judged.dig, result["decisions"]),
+        ("balanced", balanced, ("called clutter", "called UXO")),
+    ):
+        rows = [[f"at the {name} threshold", yes, no, "unfamiliar: dig"]]
+        for label, truth in ((1, "UXO"), (0, "clutter")):
+            own = called[judged.label == label]
+            counts = (own.sum(), (~own).sum(), (everything.label == label).sum() - len(own))
+            rows.append([truth, *(f"{count:,}" for count in counts)])
+        page.table(rows)
 
     page.heading("Recall at the safe threshold")
     page.paragraph("Size is an object's longest side. It and the altitude are in metres.")

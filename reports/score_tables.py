@@ -38,9 +38,9 @@ def caution(result: Summary) -> str:
 
 def score_rows(scores: Summary) -> Rows:
     return [
-        ["score", "value (95% interval)", "threshold"],
-        *([name, with_interval(scores, key), "safe"] for key, name in _SAFE.items()),
-        *([name, percent(scores[key]), "balanced"] for key, name in _BALANCED.items()),
+        ["score", "value (95% interval)", "taken at"],
+        *([name, with_interval(scores, key), "safe threshold"] for key, name in _SAFE.items()),
+        *([name, percent(scores[key]), "balanced threshold"] for key, name in _BALANCED.items()),
         ["area under the ROC curve", percent(scores["roc_auc"]), ""],
     ]
 
@@ -113,9 +113,11 @@ def weak_spot_rows(result: Summary) -> Rows:
     rows = [["swept", "weakest range", "found"]]
     for key, parts in result["recall_by"].items():
         worst = min(parts, key=lambda part: part["recall"])
-        rows.append([key, worst["name"], with_interval(worst, "recall")])
+        rows.append([key.replace("_", " "), worst["name"], with_interval(worst, "recall")])
     return rows
 
 
 def case_rows(cases: Sequence[Summary]) -> Rows:
-    return [list(cases[0])] + [[f"{value:.3g}" for value in case.values()] for case in cases]
+    return [[key.replace("_", " ") for key in cases[0]]] + [
+        [f"{value:.3g}" for value in case.values()] for case in cases
+    ]

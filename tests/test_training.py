@@ -59,6 +59,24 @@ def test_evaluate_knows_augmented_copies_and_refuses_its_own_file(physics, seabe
         uxotwin.evaluate(physics, uxotwin.augment(seabed.isel(record=slice(300))))
 
 
+def test_evaluate_keeps_the_new_half_of_two_joined_files(physics, seabed, fresh):
+    joined = xarray.concat([each.isel(record=slice(300)) for each in (seabed, fresh)], "record")
+    assert uxotwin.evaluate(physics, joined)["left_out_as_seen"] == 300
+
+
+def test_a_second_measured_pass_over_a_known_object_is_left_out():
+    simulated = uxotwin.generate(records=600, seed=1, overrides={"track.passes": 2})
+    measured = simulated.drop_vars("permeability").drop_attrs(deep=False)
+    model = uxotwin.train(measured.isel(record=slice(0, 400, 2)), "knn")
+    assert uxotwin.evaluate(model, measured)["left_out_as_seen"] == 400
+
+
+def test_a_stream_makes_up_for_few_held_out_objects():
+    data = uxotwin.generate(records=600, seed=1, overrides={"track.passes": 5})
+    model = uxotwin.train(data, epochs=np.int64(1), width=8, recall=0.95)
+    assert 0.95 <= model.card["held_out"]["recall_interval"][0] < 0.96
+
+
 def test_objects_of_one_size_and_steel_are_still_different_objects():
     same = {f"families.{name}.permeability": 100 for name in ("projectile", "cover")}
     same |= {"families.projectile.length": 0.4, "families.projectile.diameter": 0.1}
@@ -192,4 +210,5 @@ def test_files_of_format_version_1_open_and_decide_as_they_did():
     table = uxotwin.predict(FIXTURES / "v1.model", FIXTURES / "v1.h5")
     expected = np.loadtxt(FIXTURES / "v1-probabilities.txt")
     np.testing.assert_allclose(table.probability, expected, atol=1e-3)
+    assert np.ptp(expected) > 0.4
     assert uxotwin.evaluate(FIXTURES / "v1.model", FIXTURES / "v1.h5")["left_out_as_seen"] == 20

@@ -14,10 +14,15 @@ from ..core.files import PathLike, safe_output
 from ..core.npz import read_npz
 
 
+def as_json(facts: Any) -> bytes:
+    """Encode plain values, and any NumPy numbers among them."""
+    return json.dumps(facts, default=lambda number: number.tolist()).encode()
+
+
 def write_archive(
     path: PathLike, card: Mapping[str, Any], arrays: Mapping[str, Array], force: bool
 ) -> None:
-    content: dict[str, Any] = {"card": np.frombuffer(json.dumps(card).encode(), np.uint8), **arrays}
+    content: dict[str, Any] = {"card": np.frombuffer(as_json(card), np.uint8), **arrays}
     with safe_output(path, force) as scratch, scratch.open("wb") as file:
         np.savez(file, **content)
 
@@ -32,13 +37,21 @@ def read_archive(path: PathLike, what: str) -> tuple[dict[str, Any], dict[str, A
 
 
 def weights_of(module: nn.Module) -> dict[str, Array]:
-    return {f"weights/{name}": each.cpu().numpy() for name, each in module.state_dict().items()}
+    return {name: tensor.detach().cpu().numpy() for name, tensor in _tensors(module).items()}
 
 
 def load_weights(module: nn.Module, arrays: Mapping[str, Array]) -> None:
-    """Fill a module from what `weights_of` gave. Its buffers take the saved sizes."""
-    state = {name: torch.from_numpy(arrays[f"weights/{name}"]) for name in module.state_dict()}
-    for name, buffer in module.named_buffers():
-        if name in state:
-            buffer.resize_(state[name].shape)
-    module.load_state_dict(state)
+    """Fill a module from what `weights_of` gave. Its empty buffers take the saved sizes."""
+    for name, tensor in _tensors(module).items():
+        saved = torch.from_numpy(arrays[name])
+        if not tensor.numel():
+            tensor.resize_(saved.shape)
+        if tensor.shape != saved.shape:
+            raise RuntimeError(f"{name} has the shape {tuple(saved.shape)}")
+        tensor.detach().copy_(saved)
+
+
+def _tensors(module: nn.Module) -> dict[str, torch.Tensor]:
+    """Return the module's state, with what two of its parts share only once."""
+    kept, named = module.state_dict(), [*module.named_parameters(), *module.named_buffers()]
+    return {f"weights/{name}": tensor for name, tensor in named if name in kept}

@@ -18,11 +18,12 @@ from ..datasets.truth import Truth
 from ..solvers.responses import UNCOMPRESSED
 from ..twin.distortions import distort_at_random
 from ..twin.tracks import OccasionalStray
-from .inputs import input_names, readings_of, with_readings
+from .inputs import Layout, input_names, readings_of, with_readings
 from .settings import Settings
 
 _log = logging.getLogger(__name__)
 _PURPOSES = ("stream", "held out", "guard", "challenge", "loader")
+_MOST_FRESH_READINGS = 100_000_000
 _READINGS_PER_PIECE = 2_500_000
 #: Fewer fresh records than this are not worth a call of the solver.
 _SMALLEST_FRESH_EPOCH = 8192
@@ -98,7 +99,8 @@ def private_seed(seed: int, purpose: str) -> int:
 
 def fresh_records(stream: Job, count: int, purpose: str) -> Dataset:
     """Return records like the stream's, which the stream itself never gives."""
-    recipe = load_recipe(stream.recipe, {"records": count})
+    most = _MOST_FRESH_READINGS // Layout.of(stream.recipe).readings
+    recipe = load_recipe(stream.recipe, {"records": min(count, most)})
     return in_memory(Job(recipe, private_seed(stream.seed, purpose), {}))
 
 

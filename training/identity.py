@@ -40,8 +40,9 @@ def recognised(data: Dataset, known: Array) -> Array:
     found = np.isin(_whole(data), known)
     if _is_simulated(data):
         found |= np.isin(_hashed(data, _BODY), known)
-    if "parent" in data:
-        found |= np.isin(data["parent"], data["parent"].values[found])
+    # Simulated passes are known by their parameters, which ids from two joined files would blur.
+    if (kin := "parent" if _is_simulated(data) else "object_id") in data:
+        found |= np.isin(data[kin], data[kin].values[found])
     return found
 
 

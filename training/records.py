@@ -61,7 +61,7 @@ def loaded(data: Data, vector: bool = False) -> Dataset:
         if len(bad := dataset["record"].values[~finite]):
             raise InputError(
                 f"{name} has NaN or infinity in {len(bad):,} records, first in record {bad[0]}; "
-                "remove them before training"
+                "remove those records"
             )
     return dataset
 

@@ -86,7 +86,8 @@ def recall_by(table: DataFrame, key: str, bins: int = 6) -> list[dict[str, Any]]
     if values.dtype.kind == "f" and values.nunique() > bins:
         inner = np.quantile(values, np.linspace(0, 1, bins + 1)[1:-1])
         groups = [rows for _, rows in known.groupby(np.digitize(values, inner))]
-        names = [f"{rows[key].min():.3g} to {rows[key].max():.3g}" for rows in groups]
+        ends = (rows[key].agg(["min", "max"]).round(3) for rows in groups)
+        names = [f"{low:.3g} to {high:.3g}" for low, high in ends]
     else:
         groups = [rows for _, rows in known.groupby(key)]
         firsts = (rows[key].iloc[0] for rows in groups)

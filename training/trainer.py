@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import json
 import time
 from dataclasses import asdict
 from pathlib import Path
@@ -18,7 +17,9 @@ from ..core.files import PathLike, check_output
 from ..core.progress import Progress
 from ..datasets import Recipe
 from ..datasets.augmented_records import augment_records
+from ..datasets.generation import Job
 from ..datasets.reader import labels_of
+from .archive import as_json
 from .classical import Classical
 from .decisions import balanced_threshold, objects_needed
 from .feed import Feed, fresh_records, stream_of, stream_recipe
@@ -31,6 +32,9 @@ from .model import Model, ModelLike, load_model, new_judge
 from .records import Data, check_classes, loaded, without_families
 from .schedules import schedule_for
 from .settings import ARCHITECTURE, NETWORKS, Settings
+
+#: Fewer records than this leave its ranges too narrow.
+_FEW_FOR_THE_GUARD = 20_000
 
 
 def train(
@@ -88,12 +92,7 @@ def fit_model(
     familiar, stream = training, None
     if recipe:
         stream = stream_of(recipe, training, settings)
-        # A small file would leave the thresholds loose and the guard's ranges narrow.
-        if held_out["label"].sum() < 5 * objects_needed(settings.recall):
-            extra = fresh_records(stream, 20 * objects_needed(settings.recall), "held out")
-            extra["object_id"] += int(data["object_id"].max()) + 1
-            shared = [name for name in extra if name in held_out and "record" in extra[name].dims]
-            held_out = xarray.concat([held_out[shared], extra[shared]], "record", join="override")
+        held_out = _topped_up(held_out, stream, settings.recall)
     if settings.augment:
         training = augment_records(training, settings.augment, settings.seed)
 
@@ -113,8 +112,8 @@ def fit_model(
         resumes = resume and checkpoint is not None and checkpoint.exists()
         history = fit_network(judge.network, feed, schedule, accuracy, saved, resumes, progress)
     teach_guard(judge, familiar)
-    if stream and familiar.sizes["record"] < 20_000:
-        teach_guard(judge, fresh_records(stream, 20_000, "guard"))
+    if stream and familiar.sizes["record"] < _FEW_FOR_THE_GUARD:
+        teach_guard(judge, fresh_records(stream, _FEW_FOR_THE_GUARD, "guard"))
 
     facts = set_thresholds(judge, held_out, settings.recall) | {
         "stream": stream is not None,
@@ -158,6 +157,18 @@ def _split(data: Dataset, settings: Settings, base: Model | None) -> tuple[Datas
     return data.isel(record=~is_held), data.isel(record=counts)
 
 
+def _topped_up(held_out: Dataset, stream: Job, recall: float) -> Dataset:
+    """Add fresh records to a held-out part that has too few UXO for a tight threshold."""
+    wanted = 5 * objects_needed(recall)
+    uxo = len(np.unique(held_out["object_id"].values[held_out["label"].values == 1]))
+    if uxo >= wanted:
+        return held_out
+    extra = fresh_records(stream, (wanted - uxo) * held_out.sizes["record"] // uxo, "held out")
+    extra["object_id"] += int(held_out["object_id"].max()) + 1
+    shared = [name for name in extra if name in held_out and "record" in extra[name].dims]
+    return xarray.concat([held_out[shared], extra[shared]], "record", join="override")
+
+
 def _untrained(feed: Feed) -> Judge:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(feed.settings.seed)
@@ -173,7 +184,7 @@ def _untrained(feed: Feed) -> Judge:
 
 
 def _signature(training: Dataset, settings: Settings, base: Model | None) -> str:
-    digest = hashlib.sha256(json.dumps([asdict(settings), base and base.card]).encode())
+    digest = hashlib.sha256(as_json([asdict(settings), base and base.card]))
     for name in ("total_anomaly", "label"):
         digest.update(np.ascontiguousarray(training[name]).data)
     return digest.hexdigest()

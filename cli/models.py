@@ -157,11 +157,12 @@ def export(
     """
     check_distinct(output, model)
     from .. import training
+    from ..reports.score_tables import caution
 
     result = training.export(model, output, force)
     inputs = ", ".join(f"{k} ({', '.join(map(str, v))})" for k, v in result["inputs"].items())
     text = f"Wrote {output}\nInputs, as float32: {inputs}\nOutputs: {', '.join(result['outputs'])}"
-    report(result, text, as_json)
+    report(result, f"{text}\n{caution(result)}", as_json)
 
 
 def _report_model(model: "Model", output: Path, as_json: bool) -> None:

@@ -2,10 +2,11 @@
 
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..core.arrays import Array
 from ..core.errors import InputError, suggestion
 from ..core.files import PathLike
 from ..core.streams import Draws
@@ -35,7 +36,12 @@ def read_features(path: PathLike, how: Augmentation) -> "DataFrame":
                 raise
     else:
         raise InputError(f"{path} has no label or class column; name the subgroups' keys with --by")
-    numeric = [name for name in cells.names if cells.holds_numbers(name)]
+    # A stray word among numbers is a mistake only in a column that is to get noise.
+    noisy = {*map(column_key, how.columns or cells.names)} - {*map(column_key, keys)}
+    shares = {name: cells.share_of_numbers(name) for name in cells.names}
+    numeric = [
+        name for name, share in shares.items() if share == 1 or (share > 0.5 and name in noisy)
+    ]
     numbers = cells.numbers(numeric, gaps=numeric)
     columns = {}
     for name in cells.names:
@@ -62,7 +68,9 @@ def augment_table(table: "DataFrame", how: Augmentation, seed: int) -> "DataFram
     numbers = {
         k: table[n].to_numpy(float) for k, n in names.items() if table[n].dtype.kind in "iuf"
     }
-    measured = [k for k, v in numbers.items() if not (_IDENTIFIER.fullmatch(k) or _holds_codes(v))]
+    measured = [
+        k for k, v in numbers.items() if not (_IDENTIFIER.fullmatch(k) or _holds_codes(k, v))
+    ]
     if not (chosen := how.chosen_columns(list(numbers), measured)):
         raise InputError("the table has no measurements to add noise to; name them with --columns")
 
@@ -70,6 +78,8 @@ def augment_table(table: "DataFrame", how: Augmentation, seed: int) -> "DataFram
     parents = how.draw_parents(subgroups, seed)
     if "parent" not in names:
         table = table.assign(parent=np.arange(len(table)))
+    elif not _is_lineage(table.get("parent")):
+        raise InputError(f"the table has a column '{names['parent']}' of its own; rename it")
     copies, draws = table.iloc[parents].copy(), Draws(seed, np.arange(len(parents)), "augmentation")
     for key in chosen:
         copies[names[key]] = how.jittered(key, numbers[key], subgroups, parents, draws)
@@ -78,6 +88,13 @@ def augment_table(table: "DataFrame", how: Augmentation, seed: int) -> "DataFram
     return result
 
 
-def _holds_codes(values: np.ndarray) -> bool:
+def _is_lineage(column: Any) -> bool:
+    """Say whether a column names each row's original, as an earlier augmentation left it."""
+    if column is None or column.dtype.kind != "i" or not column.between(0, len(column) - 1).all():
+        return False
+    return bool((column.to_numpy()[column] == column).all())
+
+
+def _holds_codes(key: str, values: Array) -> bool:
     known = np.unique(values[~np.isnan(values)])
-    return len(known) <= _MAX_CODES and bool((known == known.round()).all())
+    return (len(known) <= _MAX_CODES or key.endswith("id")) and bool((known == known.round()).all())

@@ -79,10 +79,10 @@ class Cells:
     def written(self, name: str) -> str:
         return self.header[self._index(name)].strip()
 
-    def holds_numbers(self, name: str) -> bool:
-        """Say whether most of a column's values are numbers, so that the others are mistakes."""
-        cells = [cell for cell in self.text(name) if cell.strip().lower() not in _GAPS][:1000]
-        return 2 * sum(map(_is_number, cells)) > len(cells)
+    def share_of_numbers(self, name: str) -> float:
+        """Return the share of numbers among a column's values that are not missing."""
+        cells = [cell for cell in self.text(name) if cell.strip().lower() not in _GAPS]
+        return sum(map(_is_number, cells)) / max(len(cells), 1)
 
     def check_units(self, units: Mapping[str, str]) -> None:
         for name, wanted in units.items():

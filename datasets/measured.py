@@ -15,10 +15,11 @@ from ..core.files import PathLike, check_output
 from ..core.limits import Span
 from ..twin import Earth
 from .format import FORMAT_VERSION, as_dataset
-from .layout import TOLERANCE, Layout
+from .layout import Layout
 from .pass_files import MeasuredPasses, read_passes
 from .reader import open_dataset
 from .recipe_file import RecipeLike, load_recipe
+from .resampling import resampled_trace
 from .writer import save_dataset
 
 if TYPE_CHECKING:
@@ -34,8 +35,6 @@ _SPANS = {
 _LABELS = dict.fromkeys(("0", "0.0", "0,0", "clutter", "false", "no"), 0) | dict.fromkeys(
     ("1", "1.0", "1,0", "uxo", "ordnance", "true", "yes"), 1
 )
-#: Readings further apart than this many of their usual steps have a gap between them.
-_LONGEST_STEP = 3.5
 
 
 def import_passes(
@@ -82,7 +81,8 @@ def _layout_of(like: Any) -> Layout:
 
 
 def _layout(passes: MeasuredPasses, like: Layout | None) -> Layout:
-    sensors, along = len(passes.traces[0]), passes.traces[0][0][0]
+    sensors = len(passes.traces[0])
+    along = next(at for traces in passes.traces for at, values in traces if len(values))
     if like and sensors != like.shape[0]:
         raise InputError(f"the passes have {sensors} sensors, and the layout {like.shape[0]}")
     if like is None and along is None:
@@ -102,9 +102,11 @@ def _layout(passes: MeasuredPasses, like: Layout | None) -> Layout:
 
 
 def _per_record(facts: dict[str, Array], earth: Earth | None, records: int) -> dict[str, Array]:
+    from pandas import factorize, to_numeric
+
     columns = dict(facts)
     for name, span in _SPANS.items():
-        if name.startswith("earth_") and earth is not None:
+        if name.startswith("earth_") and earth is not None and name not in columns:
             columns[name] = np.full(records, getattr(earth, name.removeprefix("earth_")))
         if name not in columns:
             hint = "; give the site's field with --earth NT,INC,DEC" * name.startswith("earth_")
@@ -119,11 +121,11 @@ def _per_record(facts: dict[str, Array], earth: Earth | None, records: int) -> d
     ids = columns.get("object_id", np.arange(records))
     if "" in ids.tolist():
         raise InputError("object_id is empty for some passes; give it for all or for none")
-    try:
-        columns["object_id"] = ids.astype(np.int64)
-    except (ValueError, OverflowError):
-        columns["object_id"] = np.unique(ids, return_inverse=True)[1]
-        columns["object_name"] = ids
+    numbers = to_numeric(ids, errors="coerce")
+    if (abs(numbers) < 2**53).all() and (numbers % 1 == 0).all():
+        columns["object_id"] = numbers.astype(np.int64)
+    else:
+        columns["object_id"], columns["object_name"] = factorize(ids)[0], ids
     return columns
 
 
@@ -132,11 +134,12 @@ def _resampled(passes: MeasuredPasses, layout: Layout) -> Array:
         raise InputError(f"the passes need over {limits.MAX_BYTES_IN_MEMORY / 1e9:g} GB of memory")
     wanted = np.array(layout.along_track)
     readings = np.array(
-        [[_trace_at(wanted, *trace) for trace in traces] for traces in passes.traces], np.float32
+        [[resampled_trace(wanted, *trace) for trace in traces] for traces in passes.traces],
+        np.float32,
     )
-    if np.isnan(readings).any(axis=(1, 2)).all():
+    if np.isnan(readings[..., [0, -1]]).all(axis=1).any(axis=1).all():
         raise InputError(
-            f"no pass covers {wanted[0]:g} to {wanted[-1]:g} m without gaps; along_track is in "
+            f"no pass reaches from {wanted[0]:g} to {wanted[-1]:g} m; along_track is in "
             "metres from the middle of the anomaly"
         )
     if abs(level := np.nanmedian(readings)) > limits.EARTH_INTENSITY.low:
@@ -144,26 +147,3 @@ def _resampled(passes: MeasuredPasses, layout: Layout) -> Array:
             f"total_anomaly is about {level:,.0f} nT, as a total field is; subtract the background"
         )
     return readings
-
-
-def _trace_at(wanted: Array, along: Array | None, values: Array) -> Array:
-    """Return one sensor's readings at `wanted`, with NaN where none is near."""
-    from scipy.interpolate import CubicSpline
-
-    values = np.where(np.isfinite(values), values, np.nan)
-    if along is None and len(values) != len(wanted):
-        raise InputError(
-            f"the passes have {len(values)} samples, not {len(wanted)}; give along_track"
-        )
-    if along is None or (len(along) == len(wanted) and abs(along - wanted).max() <= TOLERANCE):
-        return values
-    along, values = along[~np.isnan(values)], values[~np.isnan(values)]
-    if len(along) < 4:
-        return np.full(len(wanted), np.nan)
-    steps = np.diff(along)
-    step = steps[np.searchsorted(along, wanted).clip(1, len(steps)) - 1]
-    # Half a step past either end is still within the last reading's reach.
-    usual = np.median(steps)
-    inside = (wanted >= along[0] - usual / 2) & (wanted <= along[-1] + usual / 2)
-    near = inside & (step <= _LONGEST_STEP * usual)
-    return np.where(near, CubicSpline(along, values)(wanted), np.nan)

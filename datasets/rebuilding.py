@@ -9,6 +9,7 @@ from ..core.errors import InputError
 from ..core.parallel import ordered_map, spans
 from ..solvers.getdp import announce_solves
 from .generation import Job, chunk_size
+from .layout import Layout
 from .reader import recipe_of
 from .readings import simulate
 from .recipe import Recipe
@@ -57,6 +58,8 @@ def simulate_again(data: "xarray.Dataset", recipe: Recipe, truth: Truth, parts: 
     """Return the signals and remanent moments of `truth`, under the seed of `data`."""
     if "custom_parts" in data.attrs and not parts:
         raise InputError(f"the data was made with {data.attrs['custom_parts']}; pass them as parts")
+    if not Layout.of(data).matches(Layout.of(recipe)):
+        raise InputError("the data's sensors or samples are not those of its recipe")
     if recipe.solver == "getdp":
         announce_solves(len(np.unique(truth["object_id"])))
 

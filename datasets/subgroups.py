@@ -41,6 +41,8 @@ class Augmentation:
         for name, ends in self.bounds.items():
             if len(ends) != 2 or not ends[0] <= ends[1]:
                 raise InputError(f"bounds of {name} need a low end and then a high one, not {ends}")
+        # An open end becomes the largest number, which JSON can hold.
+        vars(self)["bounds"] = {k: np.nan_to_num(v).tolist() for k, v in self.bounds.items()}
 
     def with_names(self, spelling: Callable[[str], str], usual_by: Sequence[str]) -> "Augmentation":
         """Return the same with each name in one spelling, and with keys if it had none."""

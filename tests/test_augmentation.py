@@ -55,6 +55,12 @@ def test_bad_options_are_named(table, options, cause):
         uxotwin.augment(table, **options)
 
 
+def test_ids_get_no_noise_and_a_users_parent_column_is_not_taken_for_ours(table):
+    assert uxotwin.augment(table.assign(ObjectID=100 + table.site_id)).attrs["columns"] == ["x"]
+    with pytest.raises(InputError, match="rename"):
+        uxotwin.augment(table.assign(Parent="north"))
+
+
 def test_the_published_table_gains_fifty_rows_a_subgroup(command, real_data):
     source = real_data / "land-mines" / "Mine_Dataset.csv"
     result = command.json("augment", source, "-o", "more.csv")

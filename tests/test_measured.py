@@ -5,6 +5,7 @@ import pytest
 
 import uxotwin
 from uxotwin import Earth, InputError
+from uxotwin.training.identity import recognised
 
 EARTH = Earth(50_000, 69, 0)
 KEYS = ["total_anomaly", "altitude", "heading", "label"]
@@ -120,3 +121,43 @@ def test_fine_tuning_learns_a_site_and_remembers_what_it_has_met(field_model, fi
     assert uxotwin.challenge(tuned, "155mm-shell", records=20)["records"] == 20
     with pytest.raises(InputError, match="fine-tune on new objects"):
         uxotwin.train(field_data, start=field_model)
+
+
+@pytest.mark.parametrize("reason", ["saturated", "gaps"])
+def test_resampling_hides_no_fault(physics, fresh, tmp_path, reason):
+    data = fresh.isel(record=np.flatnonzero(fresh.clean_peak_to_peak > 30)[:60])
+    readings = data.total_anomaly.values.copy()
+    if reason == "gaps":
+        readings[:, 1, 50] = np.nan
+    else:
+        top = np.quantile(abs(readings), 0.9, axis=(1, 2), keepdims=True)
+        readings = readings.clip(-top, top)
+    along = data.along_track.values + 0.02
+    path = save_npz(tmp_path / "p.npz", data, total_anomaly=readings, along_track=along)
+    table = uxotwin.predict(physics, uxotwin.import_passes(path, earth=EARTH, like="seabed"))
+    assert set(table.reason) == {reason}
+
+
+def test_a_few_saturated_training_passes_do_not_make_saturation_familiar(seabed):
+    data = seabed.isel(record=slice(300)).copy(deep=True)
+    data.total_anomaly[:2, 0, 40:60] = data.total_anomaly[:2, 0].max("sample")
+    assert set(uxotwin.predict(uxotwin.train(data, "knn"), data).reason[:2]) == {"saturated"}
+
+
+@pytest.mark.parametrize("ids", [[12.0, 1, 2, 10, 3, 4], ["12a", "1", "2", "10", "3", "4"]])
+def test_predictions_carry_the_users_own_ids(few, field_model, tmp_path, ids):
+    path = save_npz(tmp_path / "p.npz", few, object_id=np.array(ids), earth_intensity=50_000)
+    data = uxotwin.import_passes(path, earth=Earth(30_000, 69, 0))
+    assert uxotwin.predict(field_model, data).object_id.tolist() == ids
+    assert (data.earth_intensity == 50_000).all()
+
+
+def test_named_objects_and_exported_passes_are_known_again(physics, seabed, fresh, tmp_path):
+    def imported(data, first, named):
+        ids = {"object_id": [f"T{first + n}" for n in range(200)]} if named else {}
+        path = save_npz(tmp_path / "p.npz", data.isel(record=slice(first, first + 200)), **ids)
+        return uxotwin.import_passes(path, earth=EARTH)
+
+    model = uxotwin.train(imported(seabed, 0, named=True), "knn")
+    assert uxotwin.evaluate(model, imported(fresh, 150, named=True))["left_out_as_seen"] == 50
+    assert recognised(imported(seabed, 0, named=False), physics.seen).all()

@@ -108,6 +108,7 @@ def test_each_epoch_of_a_stream_is_new(seabed):
         (lambda data: data.isel(record=~(abs(data.diameter - 0.1) < 0.02)), "selection"),
         (lambda data: data.assign(label=1 - data.label), "labels"),
         (lambda data: data.assign(total_anomaly=data.total_anomaly * 1.1), "readings"),
+        (lambda data: data.isel(sensor=[1]), "sensors"),
     ],
 )
 def test_no_stream_undoes_what_a_user_did_to_the_data(seabed, change, cause):

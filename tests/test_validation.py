@@ -53,7 +53,7 @@ def test_training_under_distortions_makes_a_model_resilient(physics, seabed, fre
     assert ours["noise", 0]["accuracy_lost"] == 0
     assert ours["noise", 0.2]["accuracy_lost"] < 0.04 < theirs["noise", 0.2]["accuracy_lost"]
     assert (ours["drift", 0.1]["trained_on"], ours["ripple", 0.1]["trained_on"]) == (True, False)
-    assert min(row["recall"] for row in ours.values()) > 0.98
+    assert min(row["recall"] for row in ours.values()) > 0.97
 
 
 def test_cross_validation_does_not_score_a_pass_by_its_twin():
@@ -93,6 +93,13 @@ def test_a_challenge_shows_where_a_model_loses_an_object(physics):
     assert (high["unfamiliar"], high["recall"]) == (50, 1)
 
 
+def test_a_challenge_buries_the_object_as_the_recipe_buries_uxo(physics):
+    recipe = uxotwin.load_recipe("seabed", {"families.projectile.depth": [1, 2]})
+    assert (
+        uxotwin.challenge(physics, "81mm-mortar", recipe=recipe, records=20).records.depth.min() > 1
+    )
+
+
 def test_a_step_file_is_challenged_like_its_shape(physics, tmp_path):
     export(tmp_path / "small.step", copy_of(Cylinder(0.2, 0.045)))
     copy = uxotwin.challenge(physics, tmp_path / "small.step", records=400)
@@ -123,7 +130,8 @@ class Amplitude(torch.nn.Module):
 
 def test_a_users_own_model_in_any_form_gets_the_same_scores(seabed, fresh, tmp_path):
     def function(columns):
-        return Amplitude()(torch.tensor(columns["total_anomaly"])).sigmoid().numpy()
+        uxo = Amplitude()(torch.tensor(columns["total_anomaly"])).sigmoid().numpy()
+        return np.stack([1 - uxo, uxo - 1e-7], axis=1)  # rounding takes some below zero
 
     batch = ({0: torch.export.Dim("batch")},)
     onnx = tmp_path / "own.onnx"

@@ -16,7 +16,7 @@ from .identity import fingerprints, originals, recognised
 from .inputs import Layout
 from .model import Model, new_judge
 from .own_network import OnnxNetwork, OwnNetwork
-from .records import Data, check_classes, loaded
+from .records import Data, check_classes, check_inputs, loaded
 from .settings import Settings
 
 
@@ -39,7 +39,9 @@ def adopt(
     if output is not None:
         check_output(output, force)
     network, dataset = _network_of(classifier), loaded(data)
-    taught = dataset if trained_on is None else loaded(trained_on)
+    vector = "vector_anomaly" in getattr(network, "sources", dataset)
+    taught = dataset if trained_on is None else loaded(trained_on, vector)
+    check_inputs(dataset, vector)
     seen, layout = fingerprints(taught), Layout.of(taught)
     layout.check_same(Layout.of(dataset))
     is_new = originals(dataset) & (trained_on is None or ~recognised(dataset, seen))
@@ -49,13 +51,11 @@ def adopt(
         )
     check_classes(held_out := dataset.isel(record=is_new))
 
-    vector = "vector_anomaly" in getattr(network, "sources", dataset)
     settings = Settings(recall=recall, vector=vector)
     judge = new_judge(settings, layout, network)
     judge.guard.fit.prepare(taught["altitude"].values)
     teach_guard(judge, taught)
-    (scores,) = judge.over(held_out, network.scores)
-    network.gives_probabilities.fill_(bool(((scores >= 0) & (scores <= 1)).all()))
+    network.learn_kind(*judge.over(held_out, network.scores))
     facts = set_thresholds(judge, held_out, recall) | {"model": "own", "distorted": False}
     model = finished(judge, dataset, taught, settings, facts)
     model = replace(model, seen=np.union1d(model.seen, seen))

@@ -85,13 +85,24 @@ def _recipe_for(
     table |= {"records": records, "labels": "ordnance"}
     table.pop("uxo_share", None)
     # The object is tried as given, without the scatter of sizes that training adds.
-    table["objects"] |= {"scale": 1, "wall_scale": 1}
+    table["objects"] = _as_the_uxo_lie(world) | {"scale": 1, "wall_scale": 1}
     table["families"] = {"object": body_keys(target) | {"label": 1} | own}
-    if not {"depth", "cover"} & table["objects"].keys():
-        burial = world.object_keys(max(world.families.values(), key=lambda each: each.label))
-        table["objects"] |= {key: burial[key].written for key in burial.keys() & {"depth", "cover"}}
+    if model.judge.vector:
+        table["sensors"]["kind"] = "vector"
     table["solver"] = "dipole" if world.solver in UNCOMPRESSED else world.solver
     return load_recipe(table, {"track.passes": 1} | keys)
+
+
+def _as_the_uxo_lie(world: Recipe) -> dict[str, Any]:
+    """Return the UXO families' material, pose and burial; where they differ, a range over all."""
+    families = [f for f in world.families.values() if f.label] or list(world.families.values())
+    drawn = [world.object_keys(family) for family in families]
+    keys = {}
+    for key, first in drawn[0].items():
+        numbers = [each[key] for each in drawn if key in each]
+        span = [min(number.low for number in numbers), max(number.high for number in numbers)]
+        keys[key] = first.written if all(number == first for number in numbers) else span
+    return keys
 
 
 def _with_truth(table: DataFrame, data: Dataset) -> DataFrame:

@@ -41,6 +41,8 @@ def predict(
             for name in ("record", "name", "object_id")
             if name in dataset
         }
+        if "object_name" in dataset:
+            keys["object_id"] = dataset["object_name"].values
     decisions = np.array([*model.decisions, "dig"], dtype=object)
     decision = decisions[np.where(found.reason == "", found.dig, 2)]
     table = DataFrame(

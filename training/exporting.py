@@ -19,7 +19,6 @@ from .judge import Judge
 from .model import ModelLike, load_model
 from .own_network import OwnNetwork
 
-OUTPUTS = ("probability", "dig", "reason")
 _OPSET = 18
 
 
@@ -40,6 +39,9 @@ def export(model: ModelLike, output: PathLike, force: bool = False) -> dict[str,
         raise InputError("a model of your own cannot be exported: run its own ONNX file")
     readings = {"total_anomaly": model.layout.shape, "vector_anomaly": (3, *model.layout.shape)}
     shapes = {name: readings.get(name, ()) for name in input_names(model.judge.vector)}
+    # A benchmark model turns down real shells, so its verdict must not be called "dig".
+    verdict = "dig" if model.card["labels"] == "ordnance" else "inside_class"
+    outputs = ["probability", verdict, "reason"]
     record = torch.export.Dim("record")
     exporter = logging.getLogger("torch.onnx")
     level = exporter.level
@@ -50,7 +52,7 @@ def export(model: ModelLike, output: PathLike, force: bool = False) -> dict[str,
                 _Positional(copy.deepcopy(model.judge).cpu()).eval(),
                 ([torch.ones(7, *shape) for shape in shapes.values()],),
                 input_names=list(shapes),
-                output_names=OUTPUTS,
+                output_names=outputs,
                 dynamic_shapes=([{0: record} for _ in shapes],),
                 opset_version=_OPSET,
                 verbose=False,
@@ -65,4 +67,4 @@ def export(model: ModelLike, output: PathLike, force: bool = False) -> dict[str,
     with safe_output(output, force) as scratch:
         scratch.write_bytes(program.model_proto.SerializeToString())
     inputs = {name: ["record", *shape] for name, shape in shapes.items()}
-    return {"output": str(output), "inputs": inputs, "outputs": list(OUTPUTS), "reasons": REASONS}
+    return facts | {"output": str(output), "inputs": inputs, "outputs": outputs}

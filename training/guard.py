@@ -37,8 +37,8 @@ class _Range(NamedTuple):
 _FIELD = _Range(4, 2500, 2500)  # nT, which is about 3°
 #: Runs count samples, and the position is in metres. The rest, but for the field, are logarithms.
 _RANGES = {
-    "flat run": _Range(1, inf, 1),
-    "run at an extreme": _Range(2, inf, 0),
+    "flat run": _Range(1, inf, 1, 0.1),
+    "run at an extreme": _Range(2, inf, 0, 0.1),
     "altitude": _Range(3, 0.05, 0.05),
     "field to starboard": _FIELD,
     "field forward": _FIELD,

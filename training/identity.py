@@ -1,6 +1,8 @@
 """Which records show the same object, and splits that keep them together."""
 
+from collections.abc import Iterable
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -27,12 +29,13 @@ def objects_of(data: Dataset) -> Array:
 
 def fingerprints(data: Dataset) -> Array:
     """Return the hashes by which `recognised` knows these objects again."""
+    readings = _hashed(data, ("total_anomaly",))
     if not _is_simulated(data):
-        return np.unique(_whole(data))
+        return np.union1d(readings, _named(data))
     # Sizes and steel name an object in any pose, unless other objects have the same.
     pairs = np.unique(np.stack([_hashed(data, _BODY), objects_of(data).astype(np.uint64)]), axis=1)
     bodies, owners = np.unique(pairs[0], return_counts=True)
-    return np.union1d(bodies[owners == 1], _whole(data))
+    return np.unique(np.concatenate([bodies[owners == 1], _whole(data), readings]))
 
 
 def recognised(data: Dataset, known: Array) -> Array:
@@ -40,6 +43,8 @@ def recognised(data: Dataset, known: Array) -> Array:
     found = np.isin(_whole(data), known)
     if _is_simulated(data):
         found |= np.isin(_hashed(data, _BODY), known)
+    elif "object_name" in data:
+        found |= np.isin(_named(data), known)
     # Simulated passes are known by their parameters, which ids from two joined files would blur.
     if (kin := "parent" if _is_simulated(data) else "object_id") in data:
         found |= np.isin(data[kin], data[kin].values[found])
@@ -75,7 +80,17 @@ def _whole(data: Dataset) -> Array:
     return _hashed(data, _BODY + _PLACING if _is_simulated(data) else ("total_anomaly",))
 
 
+def _named(data: Dataset) -> Array:
+    """Hash measured objects' names. Mere numbers are no names: every survey has an object 1."""
+    names = data["object_name"].values if "object_name" in data else ()
+    return _digests(f"object {name}".encode() for name in names)
+
+
 def _hashed(data: Dataset, names: tuple[str, ...]) -> Array:
     table = np.hstack([data[name].values.reshape(data.sizes["record"], -1) for name in names])
     rows = np.ascontiguousarray(np.nan_to_num(table.astype("<f4")) + np.float32(0))
+    return _digests(rows)
+
+
+def _digests(rows: Iterable[Any]) -> Array:
     return np.frombuffer(b"".join(blake2b(row, digest_size=8).digest() for row in rows), "<u8")

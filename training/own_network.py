@@ -26,10 +26,17 @@ class OwnNetwork(nn.Module):
 
     def forward(self, inputs: Inputs) -> Tensor:
         scores = self.scores(inputs)
-        return scores.logit() if self.gives_probabilities else scores
+        if self.gives_probabilities:
+            return scores[:, -1].clamp(0, 1).logit()
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores[:, 0]
+
+    def learn_kind(self, scores: Array) -> None:
+        """Settle once, from many records' `scores`, whether they are probabilities or log-odds."""
+        sums_to_one = scores.shape[1] == 1 or np.allclose(scores.sum(axis=1), 1, atol=1e-2)
+        self.gives_probabilities.fill_(bool(sums_to_one and (abs(scores - 0.5) < 0.501).all()))
 
     def scores(self, inputs: Inputs) -> Tensor:
-        """Return one score for each record, from one column or from a pair for (clutter, UXO)."""
+        """Return (record, 1) scores of UXO, or (record, 2) of clutter and UXO."""
         like = inputs["altitude"]
         found = self.score({name: values.cpu().numpy() for name, values in inputs.items()})
         scores = torch.as_tensor(found).to(like)
@@ -38,14 +45,7 @@ class OwnNetwork(nn.Module):
                 f"the model returned the shape {tuple(scores.shape)} for {len(like)} records; "
                 "it must give each one score, or two for clutter and UXO"
             )
-        if scores.shape[1:] != (2,):
-            return scores.flatten()
-        clutter, uxo = scores.T
-        return (
-            uxo
-            if (scores >= 0).all() and ((clutter + uxo - 1).abs() < 1e-3).all()
-            else uxo - clutter
-        )
+        return scores.reshape(len(like), -1)
 
 
 class OnnxNetwork(OwnNetwork):

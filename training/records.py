@@ -30,11 +30,7 @@ def opened(data: Data, vector: bool = False, labelled: bool = True) -> Iterator[
             dataset = dataset.expand_dims("record")
         if not dataset.sizes["record"]:
             raise InputError("the data has no records")
-        if vector and "vector_anomaly" not in dataset:
-            raise InputError("the data has no vector_anomaly; generate it with --vector")
-        for name in (*input_names(vector), "object_id", *["label", "family"] * labelled):
-            if name not in dataset:
-                raise InputError(f"the data has no {name}")
+        check_inputs(dataset, vector, "object_id", *["label", "family"] * labelled)
         if labelled and not np.isin(labels := dataset["label"].values, (0, 1)).all():
             raise InputError(f"label must be 0 or 1, not {labels[~np.isin(labels, (0, 1))][0]}")
         yield dataset
@@ -45,6 +41,14 @@ def opened(data: Data, vector: bool = False, labelled: bool = True) -> Iterator[
     finally:
         if not isinstance(data, Dataset):
             dataset.close()
+
+
+def check_inputs(data: Dataset, vector: bool, *others: str) -> None:
+    if vector and "vector_anomaly" not in data:
+        raise InputError("the data has no vector_anomaly; generate it with --vector")
+    for name in (*input_names(vector), *others):
+        if name not in data:
+            raise InputError(f"the data has no {name}")
 
 
 def loaded(data: Data, vector: bool = False) -> Dataset:

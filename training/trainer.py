@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import logging
 import time
 from dataclasses import asdict
 from pathlib import Path
@@ -29,10 +30,11 @@ from .inputs import Layout, as_inputs, learning_scales
 from .judge import Judge
 from .loop import Checkpoint, History, fit_network
 from .model import Model, ModelLike, load_model, new_judge
-from .records import Data, check_classes, loaded, without_families
+from .records import MIN_OBJECTS, Data, check_classes, loaded, without_families
 from .schedules import schedule_for
 from .settings import ARCHITECTURE, NETWORKS, Settings
 
+_log = logging.getLogger(__name__)
 #: Fewer records than this leave its ranges too narrow.
 _FEW_FOR_THE_GUARD = 20_000
 
@@ -56,6 +58,10 @@ def train(
     base = None if start is None else load_model(start)
     chosen = _settings(base, {"model": model, **settings})
     checkpoint = None
+    if resume and chosen.model not in NETWORKS:
+        raise InputError(
+            f"resume is for {' and '.join(NETWORKS)}; {chosen.model} has no checkpoint"
+        )
     if output is not None:
         check_output(output, force)
         checkpoint = Path(f"{output}.checkpoint")
@@ -94,6 +100,8 @@ def fit_model(
         stream = stream_of(recipe, training, settings)
         held_out = _topped_up(held_out, stream, settings.recall)
     if settings.augment:
+        if stream:
+            _log.info("Augmentation adds little beside a stream; --no-stream shows what it does")
         training = augment_records(training, settings.augment, settings.seed)
 
     feed = Feed(training, stream, settings)
@@ -154,6 +162,8 @@ def _split(data: Dataset, settings: Settings, base: Model | None) -> tuple[Datas
                 f"too few records: the {name} part lacks a class"
                 + (" that the model has not met; fine-tune on new objects" if base else "")
             )
+    if (count := np.count_nonzero(~is_held)) < MIN_OBJECTS:
+        raise InputError(f"too few records: held_out leaves only {count} to train on")
     return data.isel(record=~is_held), data.isel(record=counts)
 
 

@@ -28,6 +28,19 @@ def test_the_threshold_keeps_its_recall_in_nineteen_trials_of_twenty(passes):
     assert np.median(missed) > 0.003
 
 
+def test_the_misses_do_not_all_fall_on_one_family(seabed):
+    # The weakest UXO are the ones that look like clutter.
+    small = (seabed.clean_peak_to_peak < 3) & (seabed.label == 1)
+    data = seabed.assign(family=seabed.family.where(~small, "small"))
+
+    def strength(columns):
+        return np.log(np.ptp(columns["total_anomaly"], axis=(1, 2)))
+
+    one, two = (uxotwin.predict(uxotwin.adopt(strength, each), each) for each in (seabed, data))
+    lost = [table.decision[small.values].str.startswith("outside").mean() for table in (one, two)]
+    assert lost[1] <= 0.02 < lost[0]
+
+
 def test_too_few_uxo_to_show_the_recall_means_dig_everything(seabed, fresh, caplog):
     assert objects_needed(0.99) == 368
     model = uxotwin.train(seabed.isel(record=slice(500)), "knn")

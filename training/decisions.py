@@ -45,6 +45,18 @@ def safe_threshold(probability: Array, labels: Array, objects: Array, recall: fl
     return _just_under(found[allowed - 1], probability) if allowed else 0.0
 
 
+def family_threshold(probability: Array, labels: Array, families: Array, recall: float) -> float:
+    """Return the highest threshold at which no family of UXO loses over twice the allowed share.
+
+    Else nearly all the misses fall on the few munitions that look most like clutter.
+    """
+    limits = []
+    for family in set(families[labels == 1]):
+        own = np.sort(probability[(families == family) & (labels == 1)])
+        limits.append(own[min(int(2 * (1 - recall) * len(own)), len(own) - 1)])
+    return _just_under(min(limits, default=0.0), probability)
+
+
 def balanced_threshold(probability: Array, labels: Array) -> tuple[float, float]:
     """Return the threshold of the highest balanced accuracy, and that accuracy."""
     from sklearn.metrics import roc_curve

@@ -15,7 +15,13 @@ from xarray import Dataset
 from .. import __version__
 from ..core.errors import InputError
 from ..datasets.reader import labels_of
-from .decisions import balanced_threshold, calibration, objects_needed, safe_threshold
+from .decisions import (
+    balanced_threshold,
+    calibration,
+    family_threshold,
+    objects_needed,
+    safe_threshold,
+)
 from .identity import fingerprints, objects_of
 from .judge import Judge
 from .model import Model
@@ -44,7 +50,10 @@ def set_thresholds(judge: Judge, held_out: Dataset, recall: float) -> dict[str, 
     judge.calibration[:] = torch.tensor(calibration(log_odds, labels))
     table = verdicts(judge, held_out).assign(label=labels, object=objects)
     probability, judged = table.probability.to_numpy(), (table.reason == "").to_numpy()
-    safe = safe_threshold(probability[judged], labels[judged], objects[judged], recall)
+    known, families = (probability[judged], labels[judged]), held_out["family"].values[judged]
+    safe = min(
+        safe_threshold(*known, objects[judged], recall), family_threshold(*known, families, recall)
+    )
     judge.safe_threshold.fill_(safe)
     balanced = balanced_threshold(probability, labels)[0]
     if (uxo := len(np.unique(objects[judged & (labels == 1)]))) < objects_needed(recall):

@@ -70,7 +70,7 @@ def other_worlds() -> Iterator[Figure]:
 
 
 def cnn_ablations() -> Iterator[Figure]:
-    epochs = 120 if torch.cuda.is_available() else 5
+    epochs = 120 if torch.cuda.is_available() else 4
     ablations: dict[str, dict[str, Any]] = {
         "whole": {},
         "no-meta": {"meta": False},
@@ -119,14 +119,16 @@ def unseen_munitions() -> Iterator[Figure]:
     ours = on_fresh(trained("field", "seabed-field"), "seabed-field")
     for name, result in (("physics", ours), ("forest", forest)):
         yield Figure(f"`seabed-field`, {name}", _scores(result))
-    for name in ours["threats"]:
-        model = trained(f"field-without-{name}", "seabed-field", exclude=name, epochs=40)
+    # Forty epochs keep twenty trainings within reach; the hardest munition gets the default too.
+    for name, epochs in [*((name, 40) for name in ours["threats"]), ("155mm-shell", None)]:
+        whole = "" if epochs else "-whole"
+        model = trained(f"field-without-{name}{whole}", "seabed-field", exclude=name, epochs=epochs)
         strong = uxotwin.challenge(model, name, records=10_000)["strong"]
         result = on_fresh(model, "seabed-field")
         rejected, peer = result["clutter_rejected"], rejected_at(forest, result["recall"])
         found = f"{strong['recall']:.1%} of {strong['records']:,}" if strong["records"] else "none"
         yield Figure(
-            f"{name}, left out: strong anomalies found; clutter rejected, and the forest's",
+            f"{name}{whole}, left out: strong anomalies found; clutter rejected, and the forest's",
             f"{found}; {rejected:.1%}, {peer:.1%}",
             "95%; as much",
             (not strong["records"] or strong["recall"] >= 0.95) and rejected >= peer,

@@ -137,7 +137,8 @@ def _resampled(passes: MeasuredPasses, layout: Layout) -> Array:
         [[resampled_trace(wanted, *trace) for trace in traces] for traces in passes.traces],
         np.float32,
     )
-    if np.isnan(readings[..., [0, -1]]).all(axis=1).any(axis=1).all():
+    lacks_an_end = np.isnan(readings[..., 0]).all(axis=1) | np.isnan(readings[..., -1]).all(axis=1)
+    if lacks_an_end.all():
         raise InputError(
             f"no pass reaches from {wanted[0]:g} to {wanted[-1]:g} m; along_track is in "
             "metres from the middle of the anomaly"

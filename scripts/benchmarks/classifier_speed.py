@@ -60,7 +60,7 @@ def onnx_latency() -> Iterator[Figure]:
         start = time.perf_counter()
         session.run(None, feed)
         seconds.append(time.perf_counter() - start)
-    slow = np.quantile(seconds, 0.99)
+    slow = float(np.quantile(seconds, 0.99))
     measured = f"{1e3 * median(seconds):.2f} ms; {1e3 * slow:.2f} ms"
     yield Figure(
         "One record through ONNX on one core: median; 99th percentile",

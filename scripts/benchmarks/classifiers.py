@@ -87,7 +87,9 @@ def classifier_resilience() -> Iterator[Figure]:
         "physics": trained("physics"),
         CNN: cnn(),
         "forest": trained("forest", model="forest"),
-        f"{CNN}, distorted": trained(f"{CNN}-distorted", start=cnn(), distort=True, epochs=8),
+        f"{CNN}, distorted": trained(
+            f"{CNN}-distorted", file=44, start=cnn(), distort=True, epochs=5
+        ),
         "forest, distorted": trained("forest-distorted", model="forest", distort=True),
     }
     some = data("seabed", FRESH_SEED).isel(record=slice(10_000))

@@ -29,10 +29,10 @@ def data(preset: str, seed: int, vector: bool = False) -> Dataset:
     )
 
 
-def trained(name: str, preset: str = "seabed", **settings: Any) -> Model:
+def trained(name: str, preset: str = "seabed", file: int = TRAINING_SEED, **settings: Any) -> Model:
     if (path := FOLDER / f"{name}.model").exists():
         return uxotwin.load_model(path)
-    source = data(preset, TRAINING_SEED, settings.get("vector", False))
+    source = data(preset, file, settings.get("vector", False))
     return uxotwin.train(source, output=path, resume=True, **settings)
 
 

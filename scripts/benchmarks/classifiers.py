@@ -125,7 +125,7 @@ def unseen_munitions() -> Iterator[Figure]:
     for name, epochs in [*((name, 40) for name in ours["threats"]), ("155mm-shell", None)]:
         whole = "" if epochs else "-whole"
         model = trained(f"field-without-{name}{whole}", "seabed-field", exclude=name, epochs=epochs)
-        strong = uxotwin.challenge(model, name, records=10_000)["strong"]
+        strong = uxotwin.challenge(model, name, records=10_000, seed=FRESH_SEED)["strong"]
         result = on_fresh(model, "seabed-field")
         rejected, peer = result["clutter_rejected"], rejected_at(forest, result["recall"])
         found = f"{strong['recall']:.1%} of {strong['records']:,}" if strong["records"] else "none"
@@ -138,7 +138,7 @@ def unseen_munitions() -> Iterator[Figure]:
 
 
 def augmentation_gain() -> Iterator[Figure]:
-    fresh = data("seabed", FRESH_SEED).isel(record=slice(20_000))
+    fresh = uxotwin.generate("seabed", 20_000, seed=42)
     for model, records, files in (("physics", 300, 5), ("forest", 300, 5), ("physics", 10_000, 2)):
         ways: list[Any] = [False, True, {"ratio": 4}]
         accuracies = []

@@ -15,8 +15,8 @@ import uxotwin
 from uxotwin.training import Model, Result
 
 FOLDER = Path(__file__).resolve().parents[2] / "out" / "benchmark-models"
-#: No choice of design or settings was made on these two.
-TRAINING_SEED, FRESH_SEED = 41, 42
+#: No choice of design or settings was made on the fresh file. After one, take a new seed.
+TRAINING_SEED, FRESH_SEED = 41, 45
 #: The paper's best CNN takes days without a GPU.
 BLOCKS = 2 if torch.cuda.is_available() else 1
 CNN = f"cnn-{BLOCKS}"

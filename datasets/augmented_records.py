@@ -18,7 +18,7 @@ from ..geometry.shapes import DIMENSIONS
 from ..twin.passes import turned
 from .format import VARIABLES
 from .reader import recipe_of
-from .rebuilding import simulate_again, truth_of
+from .rebuilding import refuse_custom_parts, simulate_again, truth_of
 from .recipe import Recipe
 from .sampling import too_near
 from .subgroups import Augmentation, subgroups_of
@@ -89,6 +89,7 @@ def _simulated(
     parents: Array,
     draws: Draws,
 ) -> Truth:
+    refuse_custom_parts(data)
     recipe = recipe_of(data)
     whole, truth = truth_of(data, recipe), truth_of(copies, recipe)
     possible = [name for name in _PARAMETERS if name in data]

@@ -27,6 +27,9 @@ class Variable(NamedTuple):
         return {"units": self.units, "long_name": self.meaning}
 
 
+#: What a survey knows of a pass, beside the readings. No model sees anything else.
+SURVEYED = ("altitude", "heading", "earth_intensity", "earth_inclination", "earth_declination")
+
 _TRACK = ("record", "component", "sample")
 _READING = ("sensor", "sample")
 

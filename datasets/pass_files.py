@@ -11,8 +11,8 @@ from ..core.errors import InputError
 from ..core.files import PathLike
 from ..core.npz import read_npz
 from .delimited import Cells, column_key, read_cells
+from .format import SURVEYED
 
-_NUMBERS = ("altitude", "heading", "earth_intensity", "earth_inclination", "earth_declination")
 _WORDS = ("label", "family", "object_id")
 _PLACES = ("sensor_offset", "sensor_rise")
 _UNITS = dict.fromkeys(("along_track", "altitude", *_PLACES), "m") | {
@@ -66,7 +66,7 @@ def _from_arrays(arrays: dict[str, Array], path: PathLike) -> MeasuredPasses:
             raise InputError(f"{path}: along_track must rise from each sample to the next")
     return MeasuredPasses(
         [[(at, trace) for trace in traces] for at, traces in zip(along, readings, strict=True)],
-        {name: shaped(name, records) for name in (*_NUMBERS, *_WORDS) if name in arrays},
+        {name: shaped(name, records) for name in (*SURVEYED, *_WORDS) if name in arrays},
         {name: shaped(name, sensors) for name in _PLACES if name in arrays},
     )
 
@@ -102,7 +102,7 @@ def _from_cells(cells: Cells, path: PathLike) -> MeasuredPasses:
         for record in np.flatnonzero(by_record[name].nunique() > 1):
             raise InputError(f"{path}: record {names[record]} has more than one {name}")
         facts[name] = by_record[name].first().to_numpy(object)
-    for name in (name for name in _NUMBERS if name in table):
+    for name in (name for name in SURVEYED if name in table):
         first = by_record[name].transform("first")
         change = table[name] - first
         if name in ("heading", "earth_declination"):

@@ -37,11 +37,18 @@ def rebuild(
         return rebuild(data.expand_dims("record"), clean=clean, solver=solver, parts=parts).isel(
             record=0
         )
+    if not (parts or clean):
+        refuse_custom_parts(data)
     quiet: Mapping[str, Any] = {"noise": {}, "soil": {}} if clean else {}
     job = Job.of(recipe_of(data), None, 0, quiet, solver, None if clean else parts)
-    source = data.drop_attrs(deep=False).assign_attrs(seed=data.attrs["seed"]) if clean else data
-    signals = simulate_again(source, job.recipe, truth_of(data, job.recipe), job.parts)
+    signals = simulate_again(data, job.recipe, truth_of(data, job.recipe), job.parts)
     return data.assign({k: data[k].copy(data=signals[k]) for k in _SIGNALS if k in data})
+
+
+def refuse_custom_parts(data: "xarray.Dataset") -> None:
+    """Refuse data whose recipe alone does not give its readings."""
+    if "custom_parts" in data.attrs:
+        raise InputError(f"the data was made with {data.attrs['custom_parts']}; pass them as parts")
 
 
 def truth_of(data: "xarray.Dataset", recipe: Recipe) -> Truth:
@@ -56,8 +63,6 @@ def truth_of(data: "xarray.Dataset", recipe: Recipe) -> Truth:
 
 def simulate_again(data: "xarray.Dataset", recipe: Recipe, truth: Truth, parts: Parts) -> Truth:
     """Return the signals and remanent moments of `truth`, under the seed of `data`."""
-    if "custom_parts" in data.attrs and not parts:
-        raise InputError(f"the data was made with {data.attrs['custom_parts']}; pass them as parts")
     if not Layout.of(data).matches(Layout.of(recipe)):
         raise InputError("the data's sensors or samples are not those of its recipe")
     if recipe.solver == "getdp":

@@ -19,7 +19,7 @@ from ..core.settings import ANY_CASE, HERE, Section, keys_under, within
 from ..geometry import Shape, catalogue
 from ..solvers.boundary import nearest_allowed
 from ..solvers.lattice import constant_coordinates
-from ..solvers.responses import check_solver
+from ..solvers.responses import UNCOMPRESSED, check_solver
 from ..twin import SensorArray
 from .sections import (
     EarthSection,
@@ -105,6 +105,11 @@ class Recipe(Section):
     @cached_property
     def array(self) -> SensorArray:
         return self.sensors.array()
+
+    @property
+    def quick_solver(self) -> str:
+        """The recipe's solver, with dipoles in the place of one that solves every record."""
+        return "dipole" if self.solver in UNCOMPRESSED else self.solver
 
     @cached_property
     def pinned(self) -> list[dict[str, float]]:

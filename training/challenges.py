@@ -18,7 +18,6 @@ from ..datasets.generation import Job, in_memory
 from ..datasets.recipe_file import RecipeLike
 from ..geometry import catalogue
 from ..geometry.body_section import body_keys
-from ..solvers.responses import UNCOMPRESSED
 from .evaluation import about
 from .feed import private_seed
 from .inputs import Layout
@@ -89,7 +88,7 @@ def _recipe_for(
     table["families"] = {"object": body_keys(target) | {"label": 1} | own}
     if model.judge.vector:
         table["sensors"]["kind"] = "vector"
-    table["solver"] = "dipole" if world.solver in UNCOMPRESSED else world.solver
+    table["solver"] = world.quick_solver
     return load_recipe(table, {"track.passes": 1} | keys)
 
 

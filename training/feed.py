@@ -15,7 +15,6 @@ from ..datasets import Recipe, load_recipe, rebuild, recipe_of
 from ..datasets.generation import Job, in_memory
 from ..datasets.sampling import draw_truth
 from ..datasets.truth import Truth
-from ..solvers.responses import UNCOMPRESSED
 from ..twin.distortions import distort_at_random
 from ..twin.tracks import OccasionalStray
 from .inputs import Layout, input_names, readings_of, with_readings
@@ -118,7 +117,7 @@ def _checked_recipe(data: Dataset) -> Recipe:
         if np.isin(np.array(list(labels))[numbers[missing - span.start]], list(set(names))).any():
             raise InputError("it is a selection of its recipe's records")
 
-    solver = "dipole" if recipe.solver in UNCOMPRESSED else recipe.solver
+    solver = recipe.quick_solver
     some = data.isel(record=np.unique(np.linspace(0, len(indices) - 1, 16).astype(int)))
     difference = abs(rebuild(some, solver=solver)["total_anomaly"] - some["total_anomaly"])
     if (difference > 0.02 * some["clean_peak_to_peak"] + 1e-3).any():

@@ -9,17 +9,15 @@ import torch
 from torch import Tensor, nn
 
 from ..core.arrays import Array
+from ..datasets.format import SURVEYED
 from ..datasets.layout import Layout as Layout
 
 #: float32 tensors with one row for each record, named and in units as in a data set.
 Inputs: TypeAlias = Mapping[str, Tensor]
 
-#: What a survey knows of a pass, beside the readings. No model sees anything else.
-KNOWN = ("altitude", "heading", "earth_intensity", "earth_inclination", "earth_declination")
-
 
 def input_names(vector: bool) -> tuple[str, ...]:
-    return ("total_anomaly", *["vector_anomaly"] * vector, *KNOWN)
+    return ("total_anomaly", *["vector_anomaly"] * vector, *SURVEYED)
 
 
 def best_device() -> torch.device:
